@@ -1,0 +1,76 @@
+"""Calendars. A *day* is an integer that grows by one from each date to the next."""
+
+from __future__ import annotations
+
+import datetime
+import enum
+from bisect import bisect_right
+from itertools import accumulate
+from typing import NamedTuple
+
+
+class Date(NamedTuple):
+    year: int
+    month: int
+    day: int
+
+    def __str__(self) -> str:
+        return f"{self.year:04d}-{self.month:02d}-{self.day:02d}"
+
+
+class MonthDay(NamedTuple):
+    """A day of the year, whatever the year."""
+
+    month: int
+    day: int
+
+    def __str__(self) -> str:
+        return f"{self.month:02d}-{self.day:02d}"
+
+
+LEAP_DAY = MonthDay(2, 29)
+
+_MONTH_LENGTHS = {
+    360: (30,) * 12,
+    365: (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31),
+    366: (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31),
+}
+_MONTH_STARTS = {year: (0, *accumulate(months)) for year, months in _MONTH_LENGTHS.items()}
+
+
+def year_axis(length: int) -> tuple[MonthDay, ...]:
+    """The days of a year of 360, 365 or 366 days; day of the year `n` is at index `n - 1`."""
+    months = enumerate(_MONTH_LENGTHS[length], start=1)
+    return tuple(MonthDay(month, day + 1) for month, days in months for day in range(days))
+
+
+class Calendar(enum.Enum):
+    """CF's calendars, by their CF names. `STANDARD` is Gregorian, in the years 1 to 9999."""
+
+    STANDARD = "standard"
+    NOLEAP = "noleap"
+    ALL_LEAP = "all_leap"
+    DAY_360 = "360_day"
+
+    @property
+    def year_length(self) -> int:
+        """Days in a common year: the length of the default day-of-year axis."""
+        return {"all_leap": 366, "360_day": 360}.get(self.value, 365)
+
+    def day(self, year: int, month: int, day: int) -> int:
+        """The day number of a date; ValueError if this calendar has no such date."""
+        if self is Calendar.STANDARD:
+            return datetime.date(year, month, day).toordinal()
+        length = self.year_length
+        if not (1 <= month <= 12 and 1 <= day <= _MONTH_LENGTHS[length][month - 1]):
+            raise ValueError(f"the {self.value} calendar has no {Date(year, month, day)}")
+        return year * length + _MONTH_STARTS[length][month - 1] + day - 1
+
+    def date(self, day: int) -> Date:
+        if self is Calendar.STANDARD:
+            date = datetime.date.fromordinal(day)
+            return Date(date.year, date.month, date.day)
+        year, within = divmod(day, self.year_length)
+        starts = _MONTH_STARTS[self.year_length]
+        month = bisect_right(starts, within)
+        return Date(year, month, within - starts[month - 1] + 1)

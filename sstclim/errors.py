@@ -1,0 +1,56 @@
+"""What can go wrong, sorted by who can put it right. A message names the cause and the way out."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+
+class SstclimError(Exception):
+    """Base of every error that sstclim raises on purpose."""
+
+    exit_status = 3
+
+
+class InputError(SstclimError, ValueError):
+    """Bad settings or bad data."""
+
+    exit_status = 2
+
+
+class BadFileError(InputError):
+    """One data file is truncated, empty or unreadable; the run could go on without it."""
+
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.cause}. Download it again, or pass --skip-bad-files."
+
+
+class ResourceError(SstclimError, RuntimeError):
+    """The machine failed the run: disk, device or memory."""
+
+    exit_status = 3
+
+
+class SstclimWarning(UserWarning):
+    """The result stands, but the user should know how it came about."""
+
+
+def cannot_write(path: str, error: OSError) -> ResourceError:
+    """The error for an output that the operating system refused."""
+    reason = os.strerror(error.errno) if error.errno else str(error)
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    way_out = "Free some space, or choose another place." if full else "Choose another place."
+    return ResourceError(f"Cannot write {path}: {reason}. {way_out}")
+
+
+def show_bytes(count: float) -> str:
+    """A size for messages, in decimal units: `8.3 MB`."""
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count:.0f} bytes"
