@@ -63,12 +63,27 @@ class Contiguous(NamedTuple):
     step_bytes: int  # from one time step to the next
 
 
+DEFLATE, SHUFFLE, FLETCHER32 = 1, 2, 3  # HDF5's numbers for the filters that are undone natively
+
+
+class Chunked(NamedTuple):
+    """HDF5 chunks. An edge chunk is stored whole, although part of it lies outside the variable."""
+
+    shape: tuple[int, ...]
+    filters: tuple[int, ...]  # in the order in which the writer applied them
+    fill: bytes  # one value as stored: what a chunk that was never written holds
+    # Three native uint64 a chunk, in row-major order of the chunks: its offset from the start of
+    # the file, its stored size (0 if never written), and a mask with bit i set if it skipped
+    # filter i. Every chunk lies inside the file.
+    index: bytes
+
+
 class DataFile(NamedTuple):
     path: str
     size: int
     mtime_ns: int
     layout: Layout
-    storage: Contiguous | None  # None: only the NetCDF library can read it
+    storage: Contiguous | Chunked | None  # None: only the NetCDF library can read it
     descriptor: int = -1  # left open since its header was read, or -1
 
 
