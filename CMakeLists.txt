@@ -9,3 +9,32 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+
+# Results must be equal bit for bit on every processor, so no fused multiply-add. Without traps,
+# loops that compare floating-point numbers can be vectorized; no value changes.
+set(arithmetic -O3 -ffp-contract=off -fno-trapping-math -fno-strict-aliasing -Wall)
+
+nanobind_add_module(_native NOMINSIZE
+  native/builds.cpp native/input.cpp native/module.cpp native/read.cpp native/results.cpp
+  native/team.cpp)
+target_include_directories(_native PRIVATE hip)
+target_compile_options(_native PRIVATE ${arithmetic})
+target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+function(add_instruction_set name)
+  add_library(simd_${name} OBJECT native/simd.cpp)
+  target_include_directories(simd_${name} PRIVATE hip)
+  target_compile_definitions(simd_${name} PRIVATE SSTCLIM_SIMD=${name})
+  target_compile_options(simd_${name} PRIVATE ${arithmetic} ${ARGN})
+  target_link_libraries(_native PRIVATE simd_${name})
+endfunction()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_definitions(_native PRIVATE SSTCLIM_X86)
+  add_instruction_set(avx2 -mavx2)
+  add_instruction_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION sstclim)
+install(DIRECTORY hip DESTINATION sstclim)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 CELSIUS = "degree_C"
+TILE_CELLS = 128  # a pool row is [tile][year][TILE_CELLS] samples, as in hip/tail.h
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,18 @@ class Chunked(NamedTuple):
     index: bytes
 
 
+class InMemory(NamedTuple):
+    """A C-contiguous NumPy array of the layout's shape and type."""
+
+    array: Any
+
+
 class DataFile(NamedTuple):
     path: str
     size: int
     mtime_ns: int
     layout: Layout
-    storage: Contiguous | Chunked | None  # None: only the NetCDF library can read it
+    storage: Contiguous | Chunked | InMemory | None  # None: only the NetCDF library can read it
     descriptor: int = -1  # left open since its header was read, or -1
 
 
@@ -92,3 +99,85 @@ class Source(NamedTuple):
 
     file: DataFile
     steps: tuple[int, ...]
+
+
+class Block(NamedTuple):
+    """A rectangle of cells, which are held row by row. `bottom` and `right` are exclusive."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+    @property
+    def rows(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def cols(self) -> int:
+        return self.right - self.left
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.cols
+
+    @property
+    def tiles(self) -> int:
+        return -(-self.cells // TILE_CELLS)
+
+
+class Selection(NamedTuple):
+    """The input's rows `top` to `bottom`, and ascending spans of its columns, set side by side."""
+
+    top: int
+    bottom: int
+    spans: tuple[tuple[int, int], ...]
+
+    def within(self, block: Block) -> Selection:
+        """Where in the input a block of the selected cells lies."""
+        spans, start = [], 0
+        for left, right in self.spans:
+            first, end = max(block.left - start, 0), min(block.right - start, right - left)
+            if first < end:
+                spans.append((left + first, left + end))
+            start += right - left
+        return Selection(self.top + block.top, self.top + block.bottom, tuple(spans))
+
+
+class Chunking(NamedTuple):
+    """The piece of an input that costs as much to read in part as in whole."""
+
+    steps: int = 1  # days
+    rows: int = 1
+    cols: int = 1
+    scratch_bytes: int = 0  # that a thread needs to read one
+
+
+@dataclass(frozen=True)
+class Coding:
+    """What the pool holds: float64 values, or 16-bit codes for `code * scale + offset`."""
+
+    exact: bool
+    scale: float = 1.0
+    offset: float = 0.0
+    shift: int | None = None  # if the files' own numbers pass through: code = ±(number + shift)
+
+    @property
+    def sample_bytes(self) -> int:
+        return 8 if self.exact else 2
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """What an engine computes. A day's *fields* are the mean, each percentile, then any count."""
+
+    years: int
+    window: int
+    percentiles: tuple[float, ...]
+    method: str
+    min_samples: int = 1
+    count: bool = False
+
+    @property
+    def fields(self) -> int:
+        return 1 + len(self.percentiles) + self.count

@@ -1,0 +1,141 @@
+// The device kernel: a block takes one tile of cells and slides the window down all its rows.
+//
+// Compiled at run time (hipRTC or NVRTC) or ahead of time (hipcc, nvcc -x cu), as C++11.
+// Its macros:
+//   SSTCLIM_EXACT     1 for float64 samples, 0 for 16-bit codes
+//   SSTCLIM_KEEP      if defined, with SSTCLIM_YEARS, SSTCLIM_WINDOW, SSTCLIM_ROW_NETWORK and
+//                     SSTCLIM_VALLEY_NETWORK: the working lists are registers. Otherwise they lie
+//                     in the workspace, and sizes and networks are read from the Tail.
+// The suffix lists always lie in the workspace, which the host allocates: the kernel needs no
+// private or shared memory, so its footprint is known and bounded.
+
+#if defined(__HIP__) && !defined(__HIPCC_RTC__)
+#include <hip/hip_runtime.h>
+#endif
+#ifdef __clang__
+#pragma clang fp contract(off)  // results must equal the CPU's bit for bit
+#endif
+
+#define SSTCLIM_INLINE __device__ inline __attribute__((always_inline))
+#define SSTCLIM_ROLLED _Pragma("unroll 1")
+#ifdef SSTCLIM_KEEP
+#define SSTCLIM_UNROLL _Pragma("unroll")
+#else
+#define SSTCLIM_UNROLL
+#endif
+
+#include "tail.h"
+#include "device_lanes.h"
+#include "window.h"
+
+namespace sstclim {
+
+#if SSTCLIM_EXACT
+using Lanes = ExactCell;
+#else
+using Lanes = CodePair;
+#endif
+constexpr int kThreads = kTileCells / Lanes::kCount;
+
+// One thread's list among its block's, interleaved so that neighbours' accesses coalesce.
+struct StoredList {
+  Lanes* first;
+  SSTCLIM_INLINE Lanes& operator[](int i) const { return first[Index(i) * kThreads]; }
+};
+
+struct Results {
+  double* first;
+  Index stride;
+  int fields;
+  SSTCLIM_INLINE double* field(int day, int index) const {
+    return first + (Index(day) * fields + index) * stride;
+  }
+};
+
+// A block's share of the workspace: `window` tallies, `window` slots, then any working lists.
+struct Stored : Results {
+  Lanes::Tally* tallies;
+  Lanes* lists;
+  int window, keep;
+
+  SSTCLIM_INLINE Stored(Results results, char* share, int window, int keep)
+      : Results(results),
+        tallies(reinterpret_cast<Lanes::Tally*>(share) + threadIdx.x),
+        lists(reinterpret_cast<Lanes*>(share + sizeof(Lanes::Tally) * kThreads * window) +
+              threadIdx.x),
+        window(window),
+        keep(keep) {}
+  SSTCLIM_INLINE Lanes::Tally& tally(int j) const { return tallies[j * kThreads]; }
+  SSTCLIM_INLINE StoredList slot(int j) const { return {lists + Index(j) * keep * kThreads}; }
+};
+
+#ifdef SSTCLIM_KEEP
+
+struct Shape {
+  static constexpr int years = SSTCLIM_YEARS, window = SSTCLIM_WINDOW, keep = SSTCLIM_KEEP;
+
+  SSTCLIM_INLINE explicit Shape(const Tail&) {}
+#define SSTCLIM_ORDER(larger, smaller) order(list[larger], list[smaller]);
+  SSTCLIM_INLINE void sort_row(Lanes* list) const {
+      SSTCLIM_ROW_NETWORK(SSTCLIM_ORDER)} SSTCLIM_INLINE void sort_valley(Lanes* list) const {
+    SSTCLIM_VALLEY_NETWORK(SSTCLIM_ORDER)
+  }
+};
+
+struct Memory : Stored {
+  Lanes *top_registers, *spare_registers;
+
+  SSTCLIM_INLINE Memory(Stored stored, Lanes* top, Lanes* spare)
+      : Stored(stored), top_registers(top), spare_registers(spare) {}
+  SSTCLIM_INLINE Lanes* top() const { return top_registers; }
+  SSTCLIM_INLINE Lanes* spare() const { return spare_registers; }
+  // A run-time index would drive the registers into private memory.
+  SSTCLIM_INLINE StoredList indexable(const Lanes* list, int free_slot) const {
+    const StoredList stored = slot(free_slot);
+    SSTCLIM_UNROLL
+    for (int i = 0; i < Shape::keep; ++i) stored[i] = list[i];
+    return stored;
+  }
+};
+
+#else
+
+using Shape = TableShape;
+
+struct Memory : Stored {
+  SSTCLIM_INLINE explicit Memory(Stored stored) : Stored(stored) {}
+  SSTCLIM_INLINE StoredList top() const { return slot(window); }
+  SSTCLIM_INLINE StoredList spare() const { return slot(window + 1); }
+  SSTCLIM_INLINE StoredList indexable(StoredList list, int) const { return list; }
+};
+
+#endif
+
+struct Rows {
+  const Lanes* first;
+  Index stride;
+  SSTCLIM_INLINE const Lanes* operator()(int r) const { return first + r * stride; }
+};
+
+}  // namespace sstclim
+
+// pool [rows][tiles][years][kTileCells]; results [day][field][tiles * kTileCells].
+extern "C" __global__ void __launch_bounds__(sstclim::kThreads)
+    slide_window(const sstclim::Tail* __restrict__ tail, const sstclim::Lanes* __restrict__ pool,
+                 double* __restrict__ results, char* __restrict__ workspace,
+                 long long workspace_per_tile, long long tiles, long long rows) {
+  using namespace sstclim;
+  const Shape shape(*tail);
+  const Index tile = blockIdx.x, tile_lanes = Index(shape.years) * kThreads;
+  const Results mine{results + tile * kTileCells + threadIdx.x * Lanes::kCount, tiles * kTileCells,
+                     tail->fields};
+  const Stored stored(mine, workspace + tile * workspace_per_tile, shape.window, shape.keep);
+#ifdef SSTCLIM_KEEP
+  Lanes top[Shape::keep], spare[Shape::years > Shape::keep ? Shape::years : Shape::keep];
+  Memory memory{stored, top, spare};
+#else
+  Memory memory{stored};
+#endif
+  Slide<Lanes, Shape, Memory>(*tail, memory)
+      .run(Rows{pool + tile * tile_lanes + threadIdx.x, tiles * tile_lanes}, int(rows));
+}

@@ -1,0 +1,95 @@
+// An input file as the readers see it: where its numbers are, and how to fetch them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libdeflate.h"
+#include "simd.h"
+#include "team.h"
+
+namespace sstclim {
+
+using Triple = std::array<int64_t, 3>;  // time, row, column
+
+// What files of one layout share. A variable is a lattice of boxes: HDF5's chunks, or one box
+// for the whole of a contiguous variable or an array.
+struct Form {
+  Decoder decoder;
+  std::vector<double> missing;  // the decoder points here
+  Triple box;                   // extent of a box
+  Triple strides;               // within a box, in numbers
+  int64_t start = 0;            // of the chosen level within a box, in numbers
+
+  // For chunks only.
+  Triple index_strides{};
+  int64_t index_start = 0;
+  size_t chunk_bytes = 0;
+  std::vector<int> filters;
+  std::string fill;
+  std::shared_ptr<const Libdeflate> libdeflate;
+};
+
+struct ChunkEntry {
+  uint64_t offset, size, skipped_filters;
+};
+
+struct Input {
+  const Form* form;
+  std::string path;
+  int descriptor = -1;  // or -1 to open `path`, which must still have this size and time
+  int64_t size = 0, mtime_ns = 0;
+
+  // One of three.
+  int64_t offset = 0, step_bytes = 0;  // contiguous
+  const ChunkEntry* chunks = nullptr;
+  size_t chunk_count = 0;
+  const char* memory = nullptr;  // an array, whose first number is the variable's at `origin`
+  Triple origin{};
+};
+
+// A box in memory. The number at `origin` is `numbers.first`.
+struct Box {
+  Numbers numbers;  // along a row
+  ptrdiff_t step_stride, row_stride;
+  Triple origin;
+
+  Numbers at(int64_t step, int64_t row, int64_t col) const {
+    const char* first = numbers.first + (step - origin[0]) * step_stride +
+                        (row - origin[1]) * row_stride + (col - origin[2]) * numbers.stride;
+    return {first, numbers.stride, numbers.plane};
+  }
+};
+
+// An input while one item reads it. Every method throws a Failure rather than return less.
+class OpenInput {
+ public:
+  OpenInput(const Input& input, Bench& bench);
+  OpenInput(const OpenInput&) = delete;
+  ~OpenInput();
+
+  // Of a contiguous variable: `rows` rows, from column `left` of the first to `right` of the last.
+  Box rows(int64_t step, int64_t top, int64_t rows, int64_t left, int64_t right);
+  // The chunk or array that holds this place. The latest chunk is kept.
+  Box box(int64_t step, int64_t row, int64_t col);
+
+  size_t bytes_read = 0;
+
+ private:
+  const Input& input;
+  const Form& form;
+  Bench& bench;
+  int descriptor;
+  int64_t kept_index = -1;
+  Box kept{};
+
+  void read(char* to, size_t bytes, int64_t offset);
+  void reopen();
+  Box lay_out(const char* first, bool shuffled, Triple origin) const;
+  Box unpack(const ChunkEntry& chunk, Triple origin);
+};
+
+}  // namespace sstclim

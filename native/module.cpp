@@ -1,0 +1,226 @@
+// sstclim._native: turns Python's descriptions of work into jobs. sstclim/_native.pyi has the
+// types.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "builds.h"
+#include "read.h"
+#include "results.h"
+#include "tile.h"
+
+namespace nb = nanobind;
+using namespace sstclim;
+
+namespace {
+
+std::string text(nb::handle bytes) {
+  const auto held = nb::cast<nb::bytes>(bytes);
+  return {held.c_str(), held.size()};
+}
+
+// Where a buffer of at least `bytes` begins. It stays there while its owner lives.
+char* address(nb::handle owner, size_t bytes) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(owner.ptr(), &view, PyBUF_SIMPLE)) throw nb::python_error();
+  char* first = static_cast<char*>(view.buf);
+  const bool enough = size_t(view.len) >= bytes;
+  PyBuffer_Release(&view);
+  if (!enough) throw nb::value_error("a buffer is too small for its job");
+  return first;
+}
+
+char* aligned(nb::handle owner, size_t bytes) {
+  char* first = address(owner, bytes);
+  if (reinterpret_cast<uintptr_t>(first) % 64) throw nb::value_error("a buffer is not aligned");
+  return first;
+}
+
+// A job with the Python objects that it points into, which it outlives by no item.
+struct Handle {
+  std::shared_ptr<Team> team;
+  std::shared_ptr<Job> job;
+  nb::object owners;
+
+  ~Handle() { team->cancel(*job); }
+};
+
+struct Crew {
+  std::shared_ptr<Team> team;
+  const Simd* simd = nullptr;
+
+  Crew(int threads, const std::string& name) : team(std::make_shared<Team>(threads)) {
+    for (const Simd* build : usable_builds())
+      if (name == build->name) simd = build;
+    if (!simd) throw nb::value_error("no such instruction set here");
+  }
+  Handle* start(std::shared_ptr<Job> job, bool urgent, nb::object owners) const {
+    team->submit(job, urgent);
+    return new Handle{team, std::move(job), std::move(owners)};
+  }
+};
+
+Handle* start_reading(const Crew& crew, bool exact, size_t years, int64_t top, int64_t bottom,
+                      const std::vector<std::array<int64_t, 2>>& spans, nb::list rows) {
+  Block block{top, bottom, 0, {}};
+  for (const auto& [left, right] : spans) {
+    block.spans.push_back({left, right, block.cols});
+    block.cols += right - left;
+  }
+  const size_t tiles = ((bottom - top) * block.cols + kTileCells - 1) / kTileCells;
+  const size_t year_bytes = kTileCells * (exact ? 8 : 2), tile_bytes = years * year_bytes;
+  std::vector<Day> days;
+  for (nb::handle row : rows) {
+    char* slot = aligned(row[0], tiles * tile_bytes);
+    for (nb::handle day : nb::list(row[1])) {
+      auto [year, input, steps] =
+          nb::cast<std::tuple<size_t, std::optional<Input*>, std::vector<int64_t>>>(day);
+      if (year >= years || (input && steps.empty())) throw nb::value_error("no such day");
+      days.push_back(
+          {input.value_or(nullptr), std::move(steps), {slot + year * year_bytes, tile_bytes}});
+    }
+  }
+  return crew.start(read_job(*crew.simd, exact, std::move(block), std::move(days)), false, rows);
+}
+
+Handle* start_sliding(const Crew& crew, bool exact, nb::list packed, size_t tiles, nb::list pairs) {
+  std::vector<std::string> tails;
+  for (nb::handle tail : packed) tails.push_back(text(tail));
+  const Tail& tail = *reinterpret_cast<const Tail*>(tails.at(0).data());
+  const size_t cells = tiles * kTileCells;
+  std::vector<Run> runs;
+  for (nb::handle pair : pairs) {
+    Run& run = runs.emplace_back();
+    for (nb::handle row : nb::list(pair[0]))
+      run.rows.push_back(aligned(row, cells * tail.years * (exact ? 8 : 2)));
+    for (nb::handle day : nb::list(pair[1]))
+      run.days.push_back(reinterpret_cast<double*>(aligned(day, cells * tail.fields * 8)));
+    if (run.days.empty() || run.rows.size() != run.days.size() + tail.window - 1)
+      throw nb::value_error("rows and days do not match");
+  }
+  return crew.start(
+      slide_job(*crew.simd, exact, std::move(tails), std::move(runs), tiles, crew.team->size()),
+      true, pairs);
+}
+
+Handle* start_averaging(const Crew& crew, size_t tiles, nb::list triples) {
+  const size_t cells = tiles * kTileCells;
+  std::vector<Mean> means;
+  for (nb::handle triple : triples) {
+    const char type = nb::cast<char>(triple[2]);
+    means.push_back({{}, aligned(triple[1], cells * (type == 'd' ? 8 : 4)), type});
+    for (nb::handle term : nb::list(triple[0]))
+      means.back().terms.push_back(reinterpret_cast<const double*>(aligned(term, cells * 8)));
+  }
+  return crew.start(average_job(*crew.simd, std::move(means), tiles), true, triples);
+}
+
+Handle* start_writing(const Crew& crew, nb::list wanted, bool sync) {
+  std::vector<Target> targets;
+  for (nb::handle one : wanted) {
+    Target target{text(one[0]), -1, nullptr, {}, sync};
+    size_t end = 0;
+    for (nb::handle patch : nb::list(one[2])) {
+      const auto [from, offset, bytes, rows, stride] =
+          nb::cast<std::tuple<nb::handle, int64_t, int64_t, int64_t, int64_t>>(patch);
+      target.patches.push_back({address(from, rows * bytes), offset, bytes, rows, stride});
+      end = std::max<size_t>(end, offset + (rows - 1) * stride + bytes);
+    }
+    if (nb::isinstance<nb::int_>(one[1]))
+      target.descriptor = nb::cast<int>(one[1]);
+    else
+      target.memory = address(one[1], end);
+    targets.push_back(std::move(target));
+  }
+  return crew.start(write_job(std::move(targets)), true, wanted);
+}
+
+void bind_inputs(nb::module_& module) {
+  nb::class_<Form>(module, "Form")
+      .def("__init__",
+           [](Form* form, const std::string& dtype, bool exact, double scale, double offset,
+              double low, double high, std::vector<double> missing, Triple box, Triple strides,
+              int64_t start) {
+             new (form) Form{};
+             form->missing = std::move(missing), form->box = box, form->strides = strides,
+             form->start = start;
+             form->decoder = {
+                 dtype.at(1), dtype.at(2) - '0',    dtype.at(0) == '>',  exact, scale, offset, low,
+                 high,        form->missing.data(), form->missing.size()};
+           })
+      .def("set_chunks", [](Form& form, Triple index_strides, int64_t index_start, size_t bytes,
+                            std::vector<int> filters, nb::bytes fill, nb::bytes library) {
+        form.index_strides = index_strides, form.index_start = index_start,
+        form.chunk_bytes = bytes;
+        form.filters = std::move(filters), form.fill = text(fill);
+        form.fill.resize(form.decoder.width);
+        if (library.size()) form.libdeflate = std::make_shared<Libdeflate>(text(library));
+      });
+
+  nb::class_<Input>(module, "Input")
+      .def(
+          "__init__",
+          [](Input* input, const Form* form, nb::bytes path, int descriptor, int64_t size,
+             int64_t mtime_ns) { new (input) Input{form, text(path), descriptor, size, mtime_ns}; },
+          nb::keep_alive<1, 2>())
+      .def("set_contiguous",
+           [](Input& input, int64_t offset, int64_t step_bytes) {
+             input.offset = offset, input.step_bytes = step_bytes;
+           })
+      .def(
+          "set_chunks",
+          [](Input& input, nb::bytes index) {
+            input.chunks = reinterpret_cast<const ChunkEntry*>(index.c_str());
+            input.chunk_count = index.size() / sizeof(ChunkEntry);
+          },
+          nb::keep_alive<1, 2>())
+      .def(
+          "set_memory",
+          [](Input& input, nb::handle array, Triple origin) {
+            const Form& form = *input.form;
+            size_t last = form.start;
+            for (int axis = 0; axis < 3; ++axis) last += (form.box[axis] - 1) * form.strides[axis];
+            input.memory = address(array, (last + 1) * form.decoder.width), input.origin = origin;
+          },
+          nb::keep_alive<1, 2>());
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);  // a traceback that is alive at exit still holds its jobs
+  module.def("address",
+             [](nb::handle buffer) { return reinterpret_cast<uintptr_t>(address(buffer, 0)); });
+  module.def("instruction_sets", [] {
+    std::vector<std::string> names;
+    for (const Simd* build : usable_builds()) names.push_back(build->name);
+    return names;
+  });
+  bind_inputs(module);
+
+  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<Handle>(module, "Job")
+      .def(
+          "wait",
+          [](Handle& handle, double seconds) { return handle.team->wait(*handle.job, seconds); },
+          unlocked)
+      .def_prop_ro("seconds", [](Handle& handle) { return handle.job->seconds; })
+      .def_prop_ro("bytes", [](Handle& handle) { return handle.job->bytes; })
+      .def_prop_ro("failure", [](Handle& handle) -> nb::object {
+        const auto& failure = handle.job->failure;
+        if (!failure) return nb::none();
+        return nb::make_tuple(failure->kind, nb::bytes(failure->path.data(), failure->path.size()),
+                              failure->number);
+      });
+
+  nb::class_<Crew>(module, "Team")
+      .def(nb::init<int, const std::string&>())
+      .def("read", start_reading)
+      .def("slide", start_sliding)
+      .def("average", start_averaging)
+      .def("write", start_writing)
+      .def("close", [](Crew& crew) { crew.team->close(); }, unlocked);
+}

@@ -1,0 +1,28 @@
+// The job that fills pool rows from the inputs.
+#pragma once
+
+#include "input.h"
+
+namespace sstclim {
+
+// Columns `left` to `right` of the input, which become the block's columns from `to`.
+struct Span {
+  int64_t left, right, to;
+};
+
+// The cells to read: input rows `top` to `bottom`, and ascending spans of columns, `cols` in all.
+struct Block {
+  int64_t top, bottom, cols;
+  std::vector<Span> spans;
+};
+
+// One day of one year. Its steps ascend and are averaged; with no input it is missing.
+struct Day {
+  const Input* input;
+  std::vector<int64_t> steps;
+  Destination destination;
+};
+
+std::shared_ptr<Job> read_job(const Simd& simd, bool exact, Block block, std::vector<Day> days);
+
+}  // namespace sstclim

@@ -1,0 +1,128 @@
+// A vector register of cells, as 16-bit codes or as float64, in the compiler's vector types.
+// Part of simd.cpp.
+
+namespace sstclim {
+
+#if defined(__AVX512BW__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+// For memory that is written now and read much later: it skips the cache, and the read that an
+// ordinary store begins with. Both ends are aligned to a vector. The team fences after each item.
+SSTCLIM_INLINE void stream(void* to, const void* from, size_t bytes) {
+#if defined(__AVX512BW__)
+  for (size_t i = 0; i < bytes / 64; ++i)
+    _mm512_stream_si512(static_cast<__m512i*>(to) + i, static_cast<const __m512i*>(from)[i]);
+#elif defined(__AVX2__)
+  for (size_t i = 0; i < bytes / 32; ++i)
+    _mm256_stream_si256(static_cast<__m256i*>(to) + i, static_cast<const __m256i*>(from)[i]);
+#elif defined(__SSE2__)
+  for (size_t i = 0; i < bytes / 16; ++i)
+    _mm_stream_si128(static_cast<__m128i*>(to) + i, static_cast<const __m128i*>(from)[i]);
+#else
+  memcpy(to, from, bytes);
+#endif
+}
+
+template <class Value>
+constexpr Value kMissing = kMissingCode;
+template <>
+constexpr double kMissing<double> = -__builtin_inf();
+
+template <class Value>
+struct SimdAdder;
+
+template <class Sum, int kCount>
+struct alignas(kVectorBytes) SimdTally {
+  Sum sums[kCount];
+  int counts[kCount];
+  SSTCLIM_INLINE Sum sum(int lane) const { return sums[lane]; }
+  SSTCLIM_INLINE int count(int lane) const { return counts[lane]; }
+};
+
+template <class Value>
+struct SimdLanes {
+  static constexpr int kCount = kVectorBytes / sizeof(Value);
+  static constexpr bool kInteger = sizeof(Value) == 2;
+  typedef Value Vector __attribute__((vector_size(kVectorBytes)));
+  using Adder = SimdAdder<Value>;
+  using Tally = SimdTally<decltype(+Value()), kCount>;
+  Vector cells;
+
+  static SSTCLIM_INLINE SimdLanes missing() { return {Vector{} + kMissing<Value>}; }
+  static SSTCLIM_INLINE SimdLanes fetch(const SimdLanes* from) { return *from; }
+  static SSTCLIM_INLINE double not_a_number() { return __builtin_nan(""); }
+  static SSTCLIM_INLINE void emit(double* to, const double* values) {
+    memcpy(to, values, kCount * sizeof(double));
+  }
+  SSTCLIM_INLINE bool any_present() const {
+    const SimdLanes none = missing();
+    return memcmp(&cells, &none.cells, sizeof cells) != 0;
+  }
+  SSTCLIM_INLINE Value get(int lane) const { return cells[lane]; }
+  SSTCLIM_INLINE void set(int lane, Value value) { cells[lane] = value; }
+
+  friend SSTCLIM_INLINE SimdLanes larger(SimdLanes a, SimdLanes b) {
+    return {a.cells > b.cells ? a.cells : b.cells};
+  }
+  friend SSTCLIM_INLINE SimdLanes smaller(SimdLanes a, SimdLanes b) {
+    return {a.cells < b.cells ? a.cells : b.cells};
+  }
+  friend SSTCLIM_INLINE SimdLanes mirrored(SimdLanes a) {
+    const auto present = a.cells != kMissing<Value>;
+    return {present ? -(present ? a.cells : Vector{}) : a.cells};  // never negates -32768
+  }
+};
+
+// Codes are counted from the missing one, so that it adds nothing, and added in pairs as 32-bit
+// words, so that nothing is widened until the row is done.
+template <>
+struct SimdAdder<int16_t> {
+  using Lanes = SimdLanes<int16_t>;
+  typedef uint32_t Words __attribute__((vector_size(kVectorBytes)));
+  Words wrapped{};  // the even lanes' sums, plus the odd lanes' times 2^16
+  Words odd{};
+  Lanes::Vector present{};
+
+  SSTCLIM_INLINE void add(Lanes lanes) {
+    const Words above_missing = Words(lanes.cells) ^ 0x80008000u;
+    wrapped += above_missing;
+    odd += above_missing >> 16;
+    present += smaller(lanes, {Lanes::Vector{} + int16_t(kMissingCode + 1)}).cells & 1;
+  }
+  SSTCLIM_INLINE operator Lanes::Tally() const {
+    const Words even = wrapped - (odd << 16);
+    Lanes::Tally tally;
+    for (int i = 0; i < Lanes::kCount / 2; ++i)
+      tally.sums[2 * i] = even[i], tally.sums[2 * i + 1] = odd[i];
+    for (int lane = 0; lane < Lanes::kCount; ++lane) {
+      tally.counts[lane] = present[lane];
+      tally.sums[lane] += present[lane] * kMissingCode;
+    }
+    return tally;
+  }
+};
+
+template <>
+struct SimdAdder<double> {
+  using Lanes = SimdLanes<double>;
+  Lanes::Vector total{}, present{};
+
+  SSTCLIM_INLINE void add(Lanes lanes) {
+    const auto is_present = lanes.cells != kMissing<double>;
+    total += is_present ? lanes.cells : Lanes::Vector{};
+    present += is_present ? Lanes::Vector{} + 1 : Lanes::Vector{};
+  }
+  SSTCLIM_INLINE operator Lanes::Tally() const {
+    Lanes::Tally tally;
+    for (int lane = 0; lane < Lanes::kCount; ++lane)
+      tally.sums[lane] = total[lane], tally.counts[lane] = int(present[lane]);
+    return tally;
+  }
+};
+
+}  // namespace sstclim

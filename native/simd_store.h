@@ -1,0 +1,194 @@
+// From stored numbers to pool samples in one pass: unshuffle, swap, mask, scale and round, a tile
+// at a time so that every step stays in the first-level cache. Part of simd.cpp.
+
+namespace sstclim {
+
+template <class Number>
+SSTCLIM_INLINE Number load(const char* numbers, size_t index) {
+  Number number;
+  memcpy(&number, numbers + index * sizeof number, sizeof number);
+  return number;
+}
+
+// Brings `count` numbers side by side, in this machine's byte order.
+template <class Bits>
+SSTCLIM_INLINE void gather_bits(Numbers numbers, size_t count, Bits* __restrict to) {
+  const auto bytes = reinterpret_cast<const unsigned char*>(numbers.first);
+  const auto gather = [&](ptrdiff_t stride, ptrdiff_t plane) __attribute__((always_inline)) {
+    for (ptrdiff_t i = 0; i < ptrdiff_t(count); ++i) {
+      Bits bits = 0;
+      for (ptrdiff_t b = 0; b < ptrdiff_t(sizeof bits); ++b)
+        bits |= Bits(bytes[i * stride + b * plane]) << 8 * b;
+      to[i] = bits;
+    }
+  };
+  if (numbers.stride == 1)  // the same loop each time, with constants that let it be vectorized
+    gather(1, numbers.plane);
+  else if (numbers.stride == sizeof(Bits) && numbers.plane == -1)
+    gather(sizeof(Bits), -1);
+  else
+    gather(numbers.stride, numbers.plane);
+}
+
+SSTCLIM_INLINE const char* gather(Numbers numbers, int width, size_t count, void* spare) {
+  if (numbers.stride == width && numbers.plane == 1) return numbers.first;
+  if (width == 1) gather_bits(numbers, count, static_cast<uint8_t*>(spare));
+  if (width == 2) gather_bits(numbers, count, static_cast<uint16_t*>(spare));
+  if (width == 4) gather_bits(numbers, count, static_cast<uint32_t*>(spare));
+  if (width == 8) gather_bits(numbers, count, static_cast<uint64_t*>(spare));
+  return static_cast<const char*>(spare);
+}
+
+// Any numbers to samples, by way of float64. Returns whether all fit.
+template <class Raw, class Sample>
+struct Scaling {
+  const Decoder& decoder;
+  const double scale = decoder.scale, offset = decoder.offset;
+  const double low = decoder.valid_min, high = decoder.valid_max;
+  const double fill = decoder.missing_count ? decoder.missing[0] : __builtin_nan("");
+
+  SSTCLIM_INLINE bool operator()(const char* raw, size_t count, Sample* __restrict to) const {
+    if (decoder.missing_count < 2) return convert<Raw>(raw, count, to);
+    double masked[kTileCells];
+    for (size_t i = 0; i < count; ++i) masked[i] = double(load<Raw>(raw, i));
+    for (size_t m = 1; m < decoder.missing_count; ++m)
+      for (size_t i = 0; i < count; ++i)
+        masked[i] = masked[i] == decoder.missing[m] ? fill : masked[i];
+    return convert<double>(reinterpret_cast<const char*>(masked), count, to);
+  }
+
+  template <class Number>
+  SSTCLIM_INLINE bool convert(const char* raw, size_t count, Sample* __restrict to) const {
+    constexpr bool kRounds = sizeof(Sample) == 2;
+    constexpr double kLimit = kRounds ? 32767.5 : 1e300;  // the latter leaves room for sums
+    constexpr double kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
+    uint64_t misfits = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const double number = double(load<Number>(raw, i));
+      const bool present = (number >= low) & (number <= high) & (number != fill);
+      const double scaled = number * scale + offset;
+      const double size = present ? __builtin_fabs(scaled) : 0;
+      const double misfit = size < kLimit ? 0 : 1;
+      misfits |= load<uint64_t>(reinterpret_cast<const char*>(&misfit), 0);
+      const double sample = present ? scaled : kMissing<Sample>;
+      const double rounded = sample + kRounder;
+      to[i] = kRounds ? Sample(load<uint64_t>(reinterpret_cast<const char*>(&rounded), 0))
+                      : Sample(sample);
+    }
+    return !misfits;
+  }
+};
+
+// 16-bit numbers that are codes already, but for a shift. Returns whether all fit.
+template <class Raw>
+struct Passing {
+  static constexpr int kLeast = Raw(-1) < 0 ? -32768 : 0, kMost = kLeast + 65535;
+  Raw low, high, fill, least_fit, most_fit;
+  int16_t shift;
+
+  static bool is_raw(double value) {
+    return value >= kLeast && value <= kMost && value == int(value);
+  }
+  static bool suits(const Decoder& d) {
+    return !d.exact && d.scale == 1 && is_raw(-d.offset) && d.missing_count == 1 &&
+           is_raw(d.missing[0]) && (d.valid_min < kLeast || is_raw(d.valid_min)) &&
+           (d.valid_max > kMost || is_raw(d.valid_max));
+  }
+  static Raw within(double value) {
+    return Raw(value < kLeast ? kLeast : value > kMost ? kMost : value);
+  }
+
+  explicit Passing(const Decoder& d)
+      : low(within(d.valid_min)),
+        high(within(d.valid_max)),
+        fill(Raw(d.missing[0])),
+        least_fit(within(-32767 - d.offset)),
+        most_fit(within(32767 - d.offset)),
+        shift(int16_t(int(d.offset))) {}
+
+  SSTCLIM_INLINE bool operator()(const char* raw, size_t count, int16_t* __restrict to) const {
+    int16_t misfits = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const Raw number = load<Raw>(raw, i);
+      const bool present = (number >= low) & (number <= high) & (number != fill);
+      misfits |= present & ((number < least_fit) | (number > most_fit));
+      to[i] = present ? int16_t(number + shift) : kMissingCode;
+    }
+    return !misfits;
+  }
+};
+
+template <class Sample>
+SSTCLIM_INLINE Sample* place(Destination to, size_t cell) {
+  return reinterpret_cast<Sample*>(to.first + cell / kTileCells * to.tile_bytes) +
+         cell % kTileCells;
+}
+
+SSTCLIM_INLINE size_t within_tile(size_t cell, size_t count) {
+  const size_t room = kTileCells - cell % kTileCells;
+  return count < room ? count : room;
+}
+
+template <class Raw, class Sample, class Convert>
+Misfit store_with(const Convert convert, Numbers numbers, size_t count, Destination to,
+                  size_t cell) {
+  alignas(64) Raw spare[kTileCells];
+  alignas(64) Sample samples[kTileCells];
+  for (size_t some; count;
+       count -= some, cell += some, numbers.first += ptrdiff_t(some) * numbers.stride) {
+    some = within_tile(cell, count);
+    const char* raw;
+    bool fits;
+    if (some == kTileCells) {
+      raw = gather(numbers, sizeof(Raw), kTileCells, spare);
+      fits = convert(raw, kTileCells, samples);
+      stream(place<Sample>(to, cell), samples, sizeof samples);
+    } else {
+      raw = gather(numbers, sizeof(Raw), some, spare);
+      fits = convert(raw, some, place<Sample>(to, cell));
+    }
+    for (size_t i = 0; !fits && i < some; ++i)
+      if (!convert(raw + i * sizeof(Raw), 1, samples)) return {true, double(load<Raw>(raw, i))};
+  }
+  return {};
+}
+
+template <class Raw>
+Misfit store_as(const Decoder& decoder, Numbers numbers, size_t count, Destination to,
+                size_t cell) {
+  if constexpr (sizeof(Raw) == 2) {
+    if (Passing<Raw>::suits(decoder))
+      return store_with<Raw, int16_t>(Passing<Raw>(decoder), numbers, count, to, cell);
+  }
+  if (decoder.exact)
+    return store_with<Raw, double>(Scaling<Raw, double>{decoder}, numbers, count, to, cell);
+  return store_with<Raw, int16_t>(Scaling<Raw, int16_t>{decoder}, numbers, count, to, cell);
+}
+
+Misfit store(const Decoder& decoder, Numbers numbers, size_t count, Destination to, size_t cell) {
+  const int width = decoder.width;
+  if (decoder.big_endian)
+    numbers = {numbers.first + (width - 1) * numbers.plane, numbers.stride, -numbers.plane};
+  const bool is_signed = decoder.kind == 'i';
+  auto store_kind = is_signed ? store_as<int64_t> : store_as<uint64_t>;
+  if (width == 1) store_kind = is_signed ? store_as<int8_t> : store_as<uint8_t>;
+  if (width == 2) store_kind = is_signed ? store_as<int16_t> : store_as<uint16_t>;
+  if (width == 4) store_kind = is_signed ? store_as<int32_t> : store_as<uint32_t>;
+  if (decoder.kind == 'f') store_kind = width == 4 ? store_as<float> : store_as<double>;
+  return store_kind(decoder, numbers, count, to, cell);
+}
+
+template <class Sample>
+void store_missing_as(size_t count, Destination to, size_t cell) {
+  for (size_t some; count; count -= some, cell += some) {
+    some = within_tile(cell, count);
+    Sample* samples = place<Sample>(to, cell);
+    for (size_t i = 0; i < some; ++i) samples[i] = kMissing<Sample>;
+  }
+}
+
+void store_missing(bool exact, size_t count, Destination to, size_t cell) {
+  (exact ? store_missing_as<double> : store_missing_as<int16_t>)(count, to, cell);
+}
+
+}  // namespace sstclim

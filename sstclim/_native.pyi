@@ -1,0 +1,84 @@
+"""The threads and vector code in native/. A buffer must outlive nothing: its job holds it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+_Triple = Sequence[int]  # time, row, column
+_Day = tuple[int, Input | None, Sequence[int]]  # year, input, time steps
+_Patch = tuple[memoryview, int, int, int, int]  # from, offset, bytes, rows, stride
+
+def address(buffer: memoryview) -> int: ...
+def instruction_sets() -> list[str]: ...
+
+class Form:
+    def __init__(
+        self,
+        dtype: str,
+        exact: bool,
+        scale: float,
+        offset: float,
+        valid_min: float,
+        valid_max: float,
+        missing: Sequence[float],
+        box: _Triple,
+        strides: _Triple,
+        start: int,
+        /,
+    ) -> None: ...
+    def set_chunks(
+        self,
+        index_strides: _Triple,
+        index_start: int,
+        chunk_bytes: int,
+        filters: Sequence[int],
+        fill: bytes,
+        libdeflate: bytes,
+        /,
+    ) -> None: ...
+
+class Input:
+    def __init__(
+        self, form: Form, path: bytes, descriptor: int, size: int, mtime_ns: int, /
+    ) -> None: ...
+    def set_contiguous(self, offset: int, step_bytes: int, /) -> None: ...
+    def set_chunks(self, index: bytes, /) -> None: ...
+    def set_memory(self, array: Any, origin: _Triple, /) -> None: ...
+
+class Job:
+    """Cancelled when dropped. Its properties hold once `wait` has returned True."""
+
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def failure(self) -> tuple[str, Any, float] | None: ...
+    def wait(self, seconds: float, /) -> bool: ...
+
+class Team:
+    def __init__(self, threads: int, instruction_set: str, /) -> None: ...
+    def read(
+        self,
+        exact: bool,
+        years: int,
+        top: int,
+        bottom: int,
+        spans: Sequence[tuple[int, int]],
+        rows: list[tuple[memoryview, list[_Day]]],
+        /,
+    ) -> Job: ...
+    def slide(
+        self,
+        exact: bool,
+        tails: list[bytes],
+        tiles: int,
+        runs: Sequence[tuple[list[memoryview], list[memoryview]]],
+        /,
+    ) -> Job: ...
+    def average(
+        self, tiles: int, means: list[tuple[list[memoryview], memoryview, str]], /
+    ) -> Job: ...
+    def write(
+        self, targets: list[tuple[bytes, int | memoryview, list[_Patch]]], sync: bool, /
+    ) -> Job: ...
+    def close(self) -> None: ...

@@ -1,0 +1,76 @@
+"""Three engines behind one interface, and the choice among them."""
+
+from __future__ import annotations
+
+import importlib.util
+from dataclasses import dataclass
+from typing import Any
+
+from sstclim.engines import runtime
+from sstclim.engines.cpu import CpuEngine
+from sstclim.engines.interface import Engine, Run
+from sstclim.engines.tails import tails
+from sstclim.errors import ResourceError
+from sstclim.model import Coding, Statistic
+from sstclim.resources import Resources
+from sstclim.team import Team, instruction_set
+
+__all__ = ["Backend", "Engine", "Run", "devices_would_pay", "open_backend"]
+
+# Starting a device, pinning memory and stopping again cost about a second; see docs/performance.md.
+_DEVICE_PAYS_SECONDS = 3.0
+_DEVICE_PAYS_MEMORY = 2e9  # the runtime alone is resident with several hundred MB
+_VECTOR_OPERATIONS_A_SECOND = 1.5e9  # of one thread, through the networks' tables
+_VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An engine that is known to be able to run here."""
+
+    name: str
+    devices: tuple[runtime.Device, ...] = ()
+    cupy: Any = None
+
+    def __str__(self) -> str:
+        if self.name == "gpu":
+            return f"gpu: {', '.join(map(str, self.devices))}"
+        return f"cpu: {instruction_set()}" if self.name == "cpu" else self.name
+
+    def engine(self, statistic: Statistic, coding: Coding, team: Team) -> Engine:
+        if self.name == "gpu":
+            from sstclim.engines.gpu import GpuEngine
+
+            return GpuEngine(statistic, coding, team, self.cupy, list(self.devices))
+        if self.name == "numpy":
+            from sstclim.engines.reference import NumpyEngine
+
+            return NumpyEngine(statistic, coding, team)
+        return CpuEngine(statistic, coding, team)
+
+
+def open_backend(name: str, resources: Resources, gpus_per_node: int | None = None) -> Backend:
+    if name != "gpu":
+        return Backend(name)
+    cupy = runtime.load()
+    try:
+        visible = runtime.device_count(cupy)
+    except runtime.NoDeviceError as error:
+        raise ResourceError(f"{error} {resources.no_device_hint(gpus_per_node)}".strip()) from None
+    ordinals = resources.devices(visible, gpus_per_node)
+    return Backend(name, tuple(runtime.open_device(cupy, each) for each in ordinals), cupy)
+
+
+def devices_would_pay(
+    statistic: Statistic, coding: Coding, cell_days: int, resources: Resources
+) -> bool:
+    """Whether there seems to be a device, and the processor would take longer than starting it."""
+    comparisons = cell_days * sum(tail.comparisons for tail in tails(statistic, coding))
+    lanes = _VECTOR_BYTES[instruction_set()] // coding.sample_bytes
+    seconds = comparisons / (lanes * resources.threads * _VECTOR_OPERATIONS_A_SECOND)
+    return (
+        seconds > _DEVICE_PAYS_SECONDS
+        and resources.memory > _DEVICE_PAYS_MEMORY
+        and runtime.has_driver()
+        and importlib.util.find_spec("cupy") is not None
+    )

@@ -1,0 +1,200 @@
+"""The device engine: hip/kernel.hip through CuPy, on ROCm and CUDA alike.
+
+Rows are cut into pieces of tiles. Each device has a thread, which takes the next piece whenever one
+of its two streams is free, so that one piece is copied while another is computed. Only the parts
+of CuPy 12 that work on HIP are used.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sstclim import _native
+from sstclim.engines import kernel
+from sstclim.engines.interface import Run
+from sstclim.engines.runtime import Device, device_errors
+from sstclim.engines.tails import tails
+from sstclim.errors import ResourceError, show_bytes
+from sstclim.model import TILE_CELLS, Coding, Statistic
+from sstclim.team import Team
+
+STREAMS = 2
+_STREAM_BYTES = 1 << 30  # of device memory at most, whatever the grid
+_PORTABLE = 1  # pinned for every device
+_TO_DEVICE, _TO_HOST = 1, 2
+
+
+class _Piece(NamedTuple):
+    rows: list[int]  # addresses on the host
+    days: list[int]
+    first: int
+    tiles: int
+    of_tiles: int
+
+
+class _Sizes:
+    """Device bytes for one tile."""
+
+    def __init__(self, statistic: Statistic, coding: Coding) -> None:
+        self.exact = coding.exact
+        self.tails = tails(statistic, coding)
+        self.fields = statistic.fields
+        self.row = statistic.years * TILE_CELLS * coding.sample_bytes
+        self.field = TILE_CELLS * 8
+        self.workspace = max(kernel.workspace_per_tile(tail, self.exact) for tail in self.tails)
+
+    def total(self, rows: int, days: int) -> int:
+        return rows * self.row + days * self.fields * self.field + self.workspace
+
+
+class _Worker:
+    """One device. Everything but `thread.submit` runs on its own thread."""
+
+    def __init__(self, cupy: Any, device: Device, sizes: _Sizes) -> None:
+        self._cupy, self._runtime = cupy, cupy.cuda.runtime
+        self._device, self._sizes = device, sizes
+        self._streams: list[Any] = []
+        self._buffers = [(0, 0)] * STREAMS  # address and size
+        self._kernels: list[tuple[Any, int]] = []  # with the address of its tail
+        self.thread = ThreadPoolExecutor(1, f"device-{device.ordinal}")
+
+    def start(self) -> int:
+        """Compiles, or loads from CuPy's cache. Returns the bytes that a stream may use."""
+        cupy, runtime = self._cupy, self._runtime
+        with device_errors(self._device):
+            cupy.cuda.Device(self._device.ordinal).use()
+            self._streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
+            for tail in self._sizes.tails:
+                code = kernel.source(tail, self._sizes.exact)
+                module = cupy.RawModule(code=code, options=kernel.options(runtime.is_hip))
+                there = runtime.malloc(len(tail.packed))
+                self._kernels.append((module.get_function(kernel.NAME), there))
+                here = _native.address(memoryview(tail.packed))
+                runtime.memcpyAsync(there, here, len(tail.packed), _TO_DEVICE, self._streams[0].ptr)
+            self._streams[0].synchronize()
+            free, _ = runtime.memGetInfo()
+        return int(min(free // (2 * STREAMS), _STREAM_BYTES))  # half is left for other tasks
+
+    def drain(self, pieces: deque[_Piece]) -> float:
+        start = time.perf_counter()
+        try:
+            with device_errors(self._device):
+                for index in cycle(range(STREAMS)):
+                    self._streams[index].synchronize()
+                    try:
+                        piece = pieces.popleft()
+                    except IndexError:
+                        break
+                    self._enqueue(piece, index)
+                for stream in self._streams:
+                    stream.synchronize()
+        except BaseException:
+            pieces.clear()
+            raise
+        return time.perf_counter() - start
+
+    def _enqueue(self, piece: _Piece, index: int) -> None:
+        sizes, stream, copy = self._sizes, self._streams[index], self._runtime.memcpyAsync
+        rows, days, first, tiles, of_tiles = piece
+        row_bytes, field_bytes, on = tiles * sizes.row, tiles * sizes.field, stream.ptr
+        pool = self._buffer(index, tiles * sizes.total(len(rows), len(days)))
+        results = pool + len(rows) * row_bytes
+        workspace = results + len(days) * sizes.fields * field_bytes
+
+        for r, row in enumerate(rows):
+            copy(pool + r * row_bytes, row + first * sizes.row, row_bytes, _TO_DEVICE, on)
+        for function, tail in self._kernels:
+            words = (tail, pool, results, workspace, sizes.workspace, tiles, len(rows))
+            arguments = tuple(np.uint64(word) for word in words)
+            function((tiles,), (kernel.block_threads(sizes.exact),), arguments, stream=stream)
+        for day in days:
+            for field in range(sizes.fields):
+                to = day + (field * of_tiles + first) * sizes.field
+                copy(to, results, field_bytes, _TO_HOST, on)
+                results += field_bytes
+
+    def _buffer(self, index: int, size: int) -> int:
+        address, room = self._buffers[index]
+        if size > room:
+            self._buffers[index] = (0, 0)
+            if address:
+                self._runtime.free(address)
+            address = self._runtime.malloc(size)
+            self._buffers[index] = (address, size)
+        return address
+
+    def pin(self, size: int) -> int:
+        with device_errors(f"Pinning {show_bytes(size)} for {self._device}"):
+            return int(self._runtime.hostAlloc(size, _PORTABLE))
+
+    def stop(self, pinned: list[int]) -> None:
+        for stream in self._streams:
+            stream.synchronize()
+        for address, _ in self._buffers:
+            if address:
+                self._runtime.free(address)
+        for _, address in self._kernels:
+            self._runtime.free(address)
+        for address in pinned:
+            self._runtime.freeHost(address)
+
+
+class GpuEngine:
+    def __init__(
+        self, statistic: Statistic, coding: Coding, team: Team, cupy: Any, devices: list[Device]
+    ) -> None:
+        self._sizes = _Sizes(statistic, coding)
+        self._seconds = team.seconds
+        self._pinned: list[int] = []
+        self._workers = [_Worker(cupy, device, self._sizes) for device in devices]
+        try:
+            # The first compiles alone, so that the others find its result in the cache.
+            first, *others = self._workers
+            room = first.thread.submit(first.start).result()
+            started = [worker.thread.submit(worker.start) for worker in others]
+            self._room = min([room, *(each.result() for each in started)])
+        except BaseException:
+            self.close()
+            raise
+
+    def allocate(self, size: int) -> memoryview:
+        worker = self._workers[0]
+        self._pinned.append(worker.thread.submit(worker.pin, size).result())
+        return memoryview((ctypes.c_char * size).from_address(self._pinned[-1])).cast("B")
+
+    def compute(self, tiles: int, runs: list[Run]) -> None:
+        pieces = deque(piece for run in runs for piece in self._cut(tiles, run))
+        draining = [worker.thread.submit(worker.drain, pieces) for worker in self._workers]
+        try:
+            wait(draining)
+        finally:
+            pieces.clear()
+        self._seconds["compute"] += sum(each.result() for each in draining)
+
+    def _cut(self, tiles: int, run: Run) -> list[_Piece]:
+        rows = [_native.address(row) for row in run.rows]
+        days = [_native.address(day) for day in run.days]
+        need = self._sizes.total(len(rows), len(days))
+        if need > self._room:
+            raise ResourceError(
+                f"A device has {show_bytes(self._room)} free for each stream, and this job needs "
+                f"{show_bytes(need)}. Free its memory, or use --backend cpu."
+            )
+        each = min(-(-tiles // (STREAMS * len(self._workers))), self._room // need)
+        firsts = range(0, tiles, each)
+        return [_Piece(rows, days, first, min(each, tiles - first), tiles) for first in firsts]
+
+    def close(self) -> None:
+        # The first worker frees the pinned memory, so it stops last. A device that has failed
+        # cannot free anything, and its error has been raised already.
+        for worker in reversed(self._workers):
+            worker.thread.submit(worker.stop, self._pinned if worker is self._workers[0] else [])
+            worker.thread.shutdown()
+        self._workers = []

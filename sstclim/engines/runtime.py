@@ -1,0 +1,103 @@
+"""CuPy and its devices: starting them, and saying in words why they do not start."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sstclim.errors import ResourceError, SstclimError
+
+_VISIBLE = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_DRIVER_FILES = ("/dev/kfd", "/dev/nvidiactl", "/dev/dxg")  # ROCm and DTK, CUDA, WSL
+
+
+class NoDeviceError(ResourceError):
+    """CuPy works, but shows no device."""
+
+
+class Device(NamedTuple):
+    ordinal: int
+    name: str
+    memory: int
+
+    def __str__(self) -> str:
+        return f"{self.name} (device {self.ordinal})"
+
+
+def has_driver() -> bool:
+    return any(os.path.exists(path) for path in _DRIVER_FILES)
+
+
+def load() -> Any:
+    """The cupy module."""
+    try:
+        import cupy
+    except Exception as error:  # a broken toolkit raises all kinds
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            raise ResourceError(
+                "The gpu backend needs CuPy, which is not installed. Load the cluster's own, or "
+                "install sstclim with its `cuda` or `rocm` extra."
+            ) from None
+        raise ResourceError(f"CuPy is installed but does not load: {_advice(error)}") from None
+    return cupy
+
+
+def device_count(cupy: Any) -> int:
+    """How many devices the visible-device variables leave; at least one."""
+    try:
+        count, reason = int(cupy.cuda.runtime.getDeviceCount()), ""
+    except Exception as error:
+        count, reason = 0, f" ({_gist(error)})"
+    if count:
+        return count
+    limits = [f"{name}={os.environ[name]!r}" for name in _VISIBLE if name in os.environ]
+    if limits:
+        way_out = f"Check {' and '.join(limits)}: each picks from what the one before it leaves."
+    elif has_driver():
+        way_out = "Check that the driver is as new as the toolkit, and that you may use the device."
+    else:
+        way_out = "This machine has no device driver loaded; use --backend cpu."
+    raise NoDeviceError(f"CuPy finds no device{reason}. {way_out}")
+
+
+def open_device(cupy: Any, ordinal: int) -> Device:
+    with device_errors(f"Device {ordinal}"), cupy.cuda.Device(ordinal):
+        _, memory = cupy.cuda.runtime.memGetInfo()  # also makes the context
+        name = cupy.cuda.runtime.getDeviceProperties(ordinal)["name"]
+    return Device(ordinal, name.decode() if isinstance(name, bytes) else str(name), memory)
+
+
+@contextlib.contextmanager
+def device_errors(subject: object) -> Iterator[None]:
+    try:
+        yield
+    except SstclimError:
+        raise
+    except Exception as error:
+        raise ResourceError(f"{subject} failed: {_advice(error)}") from error
+
+
+def _gist(error: BaseException) -> str:
+    """One line of a message that may be a banner or a compiler's log."""
+    while isinstance(error, ImportError) and error.__cause__:
+        error = error.__cause__
+    lines = [line.strip() for line in str(error).splitlines() if line.strip(" =")]
+    telling = [line for line in lines if ".so" in line or "error" in line.lower()]
+    return (telling or lines or [type(error).__name__])[0][:300].rstrip(".")
+
+
+def _advice(error: BaseException) -> str:
+    gist = _gist(error)
+    if "undefined symbol" in gist or "version `" in gist:
+        way_out = "This CuPy was built for another toolkit; on DTK, only Hygon's own build loads."
+    elif ".so" in gist:
+        way_out = "Load the toolkit that CuPy was built for (DTK, ROCm or CUDA), so that it is on LD_LIBRARY_PATH."
+    elif "numpy" in gist.lower():
+        way_out = "Install the NumPy that this CuPy was built for (1.24 for CuPy 12 on DTK)."
+    elif isinstance(error, OSError):
+        way_out = "Point CUPY_CACHE_DIR and TMPDIR at writable folders with free space."
+    else:
+        way_out = "Run `sstclim doctor`, or use --backend cpu; --resume keeps finished work."
+    return f"{gist}. {way_out}"

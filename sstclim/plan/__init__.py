@@ -1,0 +1,19 @@
+"""From an index, the settings and the resources to the work to do. It reads and writes nothing."""
+
+from sstclim.plan.axis import Row
+from sstclim.plan.batches import Batch, make_batches
+from sstclim.plan.budget import Budget, Schedule, fit
+from sstclim.plan.job import Index, Job, make_job, share
+
+__all__ = [
+    "Batch",
+    "Budget",
+    "Index",
+    "Job",
+    "Row",
+    "Schedule",
+    "fit",
+    "make_batches",
+    "make_job",
+    "share",
+]

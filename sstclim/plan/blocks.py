@@ -1,0 +1,77 @@
+"""Cutting the selected cells into blocks, along the edges of the input's chunks."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sstclim.model import Block, Selection
+
+Interval = tuple[int, int]
+
+
+class Tiling(NamedTuple):
+    rows: list[Interval]
+    cols: list[Interval]
+    visits: float  # how many blocks meet a chunk, on average
+
+    @property
+    def most_cells(self) -> int:
+        return _longest(self.rows) * _longest(self.cols)
+
+    def blocks(self) -> list[Block]:
+        return [Block(*rows, *cols) for rows in self.rows for cols in self.cols]
+
+
+class Lattice:
+    """Where the edges of chunks cross a selection."""
+
+    def __init__(self, selection: Selection, chunk_rows: int, chunk_cols: int) -> None:
+        self._rows = _between_edges(((selection.top, selection.bottom),), chunk_rows)
+        self._cols = _between_edges(selection.spans, chunk_cols)
+
+    def cut(self, preferred: int, most: int) -> Tiling:
+        """Blocks of about `preferred` cells; more to keep a row of chunks whole, up to `most`."""
+        tall, wide, width = _longest(self._rows), _longest(self._cols), self._cols[-1][1]
+        if tall * width <= most and (tall == 1 or tall * width <= 8 * preferred):
+            rows, cols = max(tall, min(preferred, most) // width), width
+        elif tall * wide <= most:
+            rows, cols = tall, max(wide, min(preferred, most) // tall)
+        else:
+            cols = min(wide, most)
+            rows = most // cols
+        down, across = _regroup(self._rows, rows), _regroup(self._cols, cols)
+        return Tiling(down, across, _pieces(self._rows, rows) * _pieces(self._cols, cols))
+
+
+def _between_edges(spans: tuple[Interval, ...], step: int) -> list[Interval]:
+    """The selected places in each chunk, counted along the selection."""
+    lengths: dict[int, int] = {}
+    for first, end in spans:
+        for edge in range(first - first % step, end, step):
+            lengths[edge] = lengths.get(edge, 0) + min(edge + step, end) - max(edge, first)
+    intervals, start = [], 0
+    for length in lengths.values():
+        intervals.append((start, start + length))
+        start += length
+    return intervals
+
+
+def _longest(intervals: list[Interval]) -> int:
+    return max(end - start for start, end in intervals)
+
+
+def _pieces(intervals: list[Interval], limit: int) -> float:
+    return sum(-(-(end - start) // limit) for start, end in intervals) / len(intervals)
+
+
+def _regroup(intervals: list[Interval], limit: int) -> list[Interval]:
+    """Joins neighbours up to `limit`, and splits evenly any that is longer."""
+    groups: list[Interval] = []
+    for start, end in intervals:
+        if groups and end - groups[-1][0] <= limit:
+            groups[-1] = (groups[-1][0], end)
+            continue
+        pieces = -(-(end - start) // limit)
+        edges = [start + (end - start) * piece // pieces for piece in range(pieces + 1)]
+        groups += zip(edges, edges[1:])
+    return groups

@@ -1,0 +1,121 @@
+"""Fitting a job into memory: how many cells at a time, for how many days at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sstclim.errors import ResourceError, show_bytes
+from sstclim.model import TILE_CELLS, Block, Chunking
+from sstclim.plan.batches import make_batches, most_days_alive
+from sstclim.plan.blocks import Lattice, Tiling
+from sstclim.plan.job import Job
+
+# More only costs page faults, once each thread has reads that are long enough to be cheap.
+PREFERRED_BYTES = 256 << 20
+_PREFERRED_BYTES_A_THREAD = 16 << 20
+_LEAST_CELLS = 1024  # with fewer at a time, a run would never end
+_THREAD_BYTES = 1 << 20  # its stack, its read buffer and the like
+_WHOLE_YEAR = 2000  # a batch length that holds both parts of the table, with their margins
+_RESORT_COST = 0.3  # of sorting a row again, against that of inflating it again
+
+
+class Budget(NamedTuple):
+    limit: int  # on the process's peak resident bytes
+    source: str  # of the limit, in words
+    taken: int  # already, or by what is still to be imported
+    threads: int
+
+
+class Buffers(NamedTuple):
+    """How many slots of each kind a stream has."""
+
+    rows: int
+    days: int
+    outputs: int  # none if days are written as they are computed
+
+
+class Schedule(NamedTuple):
+    blocks: list[Block]
+    batch_length: int
+    buffers: Buffers
+    tiles: int  # of the largest block
+    threads: int
+    peak_bytes: int
+    visits: float  # how often a compressed chunk is inflated, on average
+
+
+def fit(job: Job, chunking: Chunking, converts: bool, budget: Budget) -> Schedule:
+    """The cheapest schedule within the budget. `converts`: whether days need output slots."""
+    statistic, sample_bytes = job.statistic, job.coding.sample_bytes
+    lattice = Lattice(job.selection, chunking.rows, chunking.cols)
+    lists = 64 * (statistic.window + 2) * (statistic.years * statistic.window // 2 + 2)
+    per_thread = _THREAD_BYTES + chunking.scratch_bytes + lists
+    room = budget.limit - budget.taken
+    least_cells = _padded(min(_LEAST_CELLS, job.grid.cells))
+
+    def cell_bytes(buffers: Buffers) -> int:
+        results = (buffers.days + buffers.outputs) * statistic.fields * 8
+        return buffers.rows * statistic.years * sample_bytes + results
+
+    def schedule(length: int, batches: int, buffers: Buffers, threads: int) -> Schedule | None:
+        each = cell_bytes(buffers)
+        most = (room - threads * per_thread) // each // TILE_CELLS * TILE_CELLS
+        if most < least_cells:
+            return None
+        preferred = max(PREFERRED_BYTES, _PREFERRED_BYTES_A_THREAD * threads) // each
+        tiling: Tiling = lattice.cut(max(preferred, _LEAST_CELLS), most)
+        cells = _padded(tiling.most_cells)
+        peak = budget.taken + threads * per_thread + cells * each
+        visits = tiling.visits * min(batches, 1 + (chunking.steps - 1) / length)
+        return Schedule(tiling.blocks(), length, buffers, cells // TILE_CELLS, threads, peak, visits)
+
+    threads = max(1, min(budget.threads, room // 2 // per_thread))
+    best, best_cost, least_bytes = None, 0.0, room + (1 << 62)
+    for length, batches, buffers in _candidates(job, chunking, converts):
+        least_bytes = min(least_bytes, least_cells * cell_bytes(buffers) + per_thread)
+        candidate = schedule(length, batches, buffers, threads)
+        candidate = candidate or schedule(length, batches, buffers, 1)
+        if candidate is None:
+            continue
+        cost = candidate.visits + _RESORT_COST * (statistic.window - 1) / min(length, 33)
+        cost *= threads / candidate.threads
+        if best is None or cost < best_cost:
+            best, best_cost = candidate, cost
+        if candidate.visits <= 1.01 and candidate.threads == threads:
+            break  # the later candidates only save memory
+    if best is None:
+        # Rounded up, and with some slack: what is resident differs a little from run to run.
+        needed = -(-(budget.taken + least_bytes + 4_000_000) // 10**7) * 10
+        raise ResourceError(
+            f"This job needs at least {needed} MB of memory, and {budget.source} allows "
+            f"{show_bytes(budget.limit)}. Allow more, such as --memory {needed}MB."
+        )
+    return best
+
+
+def _padded(cells: int) -> int:
+    return -(-cells // TILE_CELLS) * TILE_CELLS
+
+
+def _candidates(job: Job, chunking: Chunking, converts: bool) -> Iterator[tuple[int, int, Buffers]]:
+    """Batch lengths, best first, each with its number of batches and the slots that it needs."""
+    window = job.axis.window
+    # Whole multiples of the window waste no merges.
+    usual = window * max(2, round(33 / window))
+    lengths = [usual, usual * 2 // 3, usual // 3, usual // 6, 1]
+    if chunking.steps > 1:
+        lengths = [_WHOLE_YEAR, 6 * usual, 3 * usual, *lengths]
+    for length in dict.fromkeys(lengths):
+        batches = make_batches(job.axis, job.days, length)
+        rows = max(batch.row_count for batch in batches)
+        ahead = max(batch.day_count for batch in batches)
+        alive = most_days_alive(batches)
+        if converts:
+            buffers = Buffers(rows, alive, min(2 * ahead, 24))
+        else:
+            buffers = Buffers(rows, alive + 2 * ahead, 0)
+        # With room for the next batch's rows, reading goes on while this one is computed.
+        yield length, len(batches), buffers._replace(rows=rows + (rows if len(batches) < 4 else ahead))
+        if length in (_WHOLE_YEAR, 1):
+            yield length, len(batches), buffers

@@ -1,0 +1,75 @@
+"""The native threads: waiting for their jobs, counting their time, and wording their failures."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+
+from sstclim import _native
+from sstclim.errors import BadFileError, InputError, ResourceError, SstclimError, cannot_write
+
+_SIGNAL_SECONDS = 0.05  # how long a signal may wait for Python to look
+
+
+class MisfitError(InputError):
+    """A stored number that the pool cannot hold. The reader knows what it stands for."""
+
+    def __init__(self, path: str, number: float) -> None:
+        super().__init__(path, number)
+        self.path = path
+        self.number = number
+
+
+def instruction_set() -> str:
+    """The fastest build of the vector code for this processor, or the one in $SSTCLIM_SIMD."""
+    usable = _native.instruction_sets()
+    name = os.environ.get("SSTCLIM_SIMD") or usable[0]
+    if name not in usable:
+        raise ResourceError(
+            f"SSTCLIM_SIMD is {name!r}, which this processor cannot run. "
+            f"Unset it, or choose from {', '.join(usable)}."
+        )
+    return name
+
+
+class Team:
+    def __init__(self, threads: int) -> None:
+        self.instruction_set = instruction_set()
+        try:
+            self.start = _native.Team(threads, self.instruction_set)
+        except RuntimeError as error:
+            raise ResourceError(f"Cannot start {threads} threads: {error}. Lower --threads.") from None
+        self.seconds: defaultdict[str, float] = defaultdict(float)  # by stage, over all threads
+        self.bytes: Counter[str] = Counter()
+
+    def finish(self, stage: str, job: _native.Job) -> None:
+        while not job.wait(_SIGNAL_SECONDS):
+            pass
+        self.seconds[stage] += job.seconds
+        self.bytes[stage] += job.bytes
+        if job.failure:
+            kind, path, number = job.failure
+            raise _error(kind, os.fsdecode(path), number)
+
+    def close(self) -> None:
+        """Drops the work that has not begun. No thread touches a buffer once this returns."""
+        self.start.close()
+
+
+def _error(kind: str, path: str, number: float) -> SstclimError:
+    if kind == "misfit":
+        return MisfitError(path, number)
+    if kind == "unwritable":
+        return cannot_write(path, OSError(int(number), ""))
+    if kind == "memory":
+        return ResourceError("Out of memory. Lower --memory or --threads.")
+    if kind == "cancelled":
+        return SstclimError("The run was stopped.")
+    if kind == "unreadable":
+        return BadFileError(path, f"cannot be read ({os.strerror(int(number))})")
+    causes = {
+        "short": "is now shorter than its header needs",
+        "changed": "changed during the run",
+        "damaged": f"has a damaged chunk at byte {number:.0f}",
+    }
+    return BadFileError(path, causes[kind])
