@@ -1,0 +1,94 @@
+"""The command line's flags. argparse only collects their text; `layers` reads it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sstclim.config.layers import Given, combine
+from sstclim.config.scalars import is_switch_word
+from sstclim.config.settings import INPUT, OPTIONS, Settings, flag
+from sstclim.errors import InputError
+
+DEFAULT_FILE = "sstclim.yaml"
+FILE_VARIABLE = "SSTCLIM_CONFIG"
+
+_SHAPES: dict[str, dict[str, Any]] = {
+    "percentile": {"nargs": "+", "action": "append"},
+    "compress": {"nargs": "?", "action": "append", "const": "1"},
+    "region": {"nargs": 4, "metavar": ("W", "E", "S", "N")},
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add INPUT, --config and a flag for each setting. One that is not given parses to None."""
+    titles = dict.fromkeys(option.group for option in OPTIONS.values())
+    groups = {title: parser.add_argument_group(title) for title in titles}
+    groups[INPUT].add_argument("input", nargs="*", metavar="INPUT", help=OPTIONS["input"].help)
+    groups[INPUT].add_argument(
+        "--config",
+        metavar="FILE",
+        help=f"YAML with these flags as keys (default: ${FILE_VARIABLE}, else ./{DEFAULT_FILE}); "
+        "flags win, and --no-SWITCH turns a switch off",
+    )
+    for key, option in OPTIONS.items():
+        if key == "input":
+            continue
+        add = groups[option.group].add_argument
+        names = [option.short, flag(key)] if option.short else [flag(key)]
+        if option.metavar:
+            add(*names, help=option.help, **{"metavar": option.metavar, **_SHAPES.get(key, {})})
+        else:
+            add(*names, help=option.help, action="store_const", const=True)
+        if not option.metavar or key == "compress":
+            off: dict[str, Any] = {"action": "store_const", "const": False}
+            if key == "compress":
+                off = {"action": "append_const", "const": "0"}
+            add(f"--no-{flag(key)[2:]}", dest=key, help=argparse.SUPPRESS, **off)
+
+
+def from_arguments(namespace: argparse.Namespace) -> Settings:
+    return combine(_config_file(namespace.config), _given(namespace))
+
+
+def _config_file(named: str | None) -> str | None:
+    if named is not None:
+        return named
+    if named := os.environ.get(FILE_VARIABLE):
+        if not os.path.exists(os.path.expanduser(named)):
+            raise InputError(
+                f"${FILE_VARIABLE} names {named}, which does not exist. Correct it, or unset it."
+            )
+        return named
+    return DEFAULT_FILE if os.path.lexists(DEFAULT_FILE) else None
+
+
+def _given(namespace: argparse.Namespace) -> Iterator[Given]:
+    found = {key: getattr(namespace, key) for key in OPTIONS}
+    # argparse lets a flag of variable length take the INPUT that follows it; hand that back.
+    inputs = list(found["input"] or ())
+    percentiles = []
+    for words in found["percentile"] or ():
+        end = next((i for i in range(1, len(words)) if _is_input(words[i])), len(words))
+        percentiles += words[:end]
+        inputs += words[end:]
+    level = None
+    for word in found["compress"] or ():
+        level = word
+        if _is_input(word) and (os.path.lexists(word) or not is_switch_word(word)):
+            inputs.append(word)
+            level = "1"
+    found.update(input=inputs or None, percentile=percentiles or None, compress=level)
+    return (Given(key, value, flag(key)) for key, value in found.items())
+
+
+def _is_input(word: str) -> bool:
+    """Whether a word is a path. One of digits may be either: contest files are named YYYYMMDD."""
+    if re.fullmatch(r"[0-9]{4,}", word):
+        return os.path.lexists(word)
+    return not re.fullmatch(r"[-+.,]*[0-9][-+.,0-9 ]*", word) or (
+        os.path.lexists(word) and not re.fullmatch(r"[0-9]+", word)
+    )

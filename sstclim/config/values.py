@@ -1,0 +1,179 @@
+"""Readers for the settings that have a notation of their own, such as `06-01..08-31`."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Literal, NamedTuple
+
+from sstclim.config import scalars
+from sstclim.config.scalars import items, show, text
+from sstclim.days import MonthDay
+
+MOST_PERCENTILES = 101
+MOST_SHARDS = 1_000_000
+_TO = r"\s*(?:\.\.+|…|:|\bto\b|,|\s)\s*"
+_MONTH_DAY = r"([0-9]{1,2})-([0-9]{1,2})"
+_LONGEST_TEXT = 100  # more than any notation here needs; keeps the patterns' backtracking short
+
+
+class Region(NamedTuple):
+    """Degrees, inclusive. It runs eastward from `west` to `east`, over the date line if need be."""
+
+    west: float
+    east: float
+    south: float
+    north: float
+
+
+class Shard(NamedTuple):
+    """Part `index` (from 0) of `count`."""
+
+    index: int  # type: ignore[assignment]  # hides tuple.index
+    count: int  # type: ignore[assignment]  # hides tuple.count
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
+def _match(pattern: str, value: object) -> re.Match[str] | None:
+    typed = text(value)
+    return re.fullmatch(pattern, typed) if len(typed) <= _LONGEST_TEXT else None
+
+
+def name(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or not value.isprintable():
+        raise ValueError(f"{show(value)} is not a name.")
+    return value.strip()
+
+
+def path(value: object) -> str:
+    if not isinstance(value, (str, bytes, os.PathLike)):
+        raise ValueError(f"{show(value)} is not a path.")
+    found = os.fsdecode(value)
+    if not found.strip():
+        raise ValueError("the path is empty.")
+    if re.search(r"[\x00-\x1f]", found):
+        raise ValueError(f"{show(found)} has a control character. Write folders with /, not \\.")
+    return os.path.expanduser(found)
+
+
+def paths(value: object) -> tuple[str, ...]:
+    return tuple(path(member) for member in items(value))
+
+
+def years(value: object) -> tuple[int, int]:
+    members = [value.start, value.stop] if isinstance(value, slice) else items(value)
+    if len(members) == 1 and isinstance(members[0], str):
+        match = _match(rf"([0-9]+)(?:(?:\s*[-/]\s*|{_TO})([0-9]+))?", members[0])
+        members = [year for year in match.groups() if year] if match else []
+    if not members:
+        raise ValueError(f"{show(value)} is not a range of years. Write it as 1991-2020.")
+    found = [scalars.whole(1, 9999)(member) for member in members]
+    first, last = found[0], found[-1]
+    gaps = len(found) > 2 or isinstance(value, range)
+    if gaps and found != list(range(first, last + 1)):
+        raise ValueError("the years are not consecutive. Give the first and last, as 1991-2020.")
+    if first > last:
+        raise ValueError(f"{first}-{last} runs backward. Write both years in full, earliest first.")
+    return first, last
+
+
+def _month_day(value: object) -> MonthDay:
+    match = _match(_MONTH_DAY, value)
+    parts = list(match.groups()) if match else items(value)
+    if len(parts) != 2:
+        raise ValueError(f"{show(value)} is not a day of the year. Write it as 06-01 (MM-DD).")
+    month, day = (scalars.whole(0, 99)(part) for part in parts)
+    # 30 February is a day of the 360_day calendar.
+    if not (1 <= month <= 12 and 1 <= day <= (30 if month in (2, 4, 6, 9, 11) else 31)):
+        raise ValueError(f"no calendar has {MonthDay(month, day)}. Write the month first (MM-DD).")
+    return MonthDay(month, day)
+
+
+def days(value: object) -> tuple[MonthDay, MonthDay] | Literal["all"]:
+    members = [value] if isinstance(value, MonthDay) else items(value)
+    if len(members) == 1 and isinstance(members[0], str):
+        if text(members[0]) == "all":
+            return "all"
+        match = _match(rf"(\d+-\d+)(?:(?:\s+-\s+|{_TO})(\d+-\d+))?", members[0])
+        members = [day for day in match.groups() if day] if match else []
+    if len(members) not in (1, 2):
+        raise ValueError(f"{show(value)} is not a range of days. Write 06-01..08-31, or all.")
+    return _month_day(members[0]), _month_day(members[-1])
+
+
+def odd_days(value: object) -> int:
+    length = scalars.whole(1, 365)(value)
+    if length % 2 == 0:
+        raise ValueError(
+            f"{length} is even, so it has no centre. Use an odd number: "
+            f"{length - 1} or {length + 1}."
+        )
+    return length
+
+
+def smoothing(value: object) -> int:
+    if value is False or text(value) in ("none", "no", "off", "false"):
+        return 1
+    return odd_days(scalars.whole(0, 365)(value) or 1)
+
+
+def percentiles(value: object) -> tuple[float, ...]:
+    found = scalars.numbers(value)
+    if not 1 <= len(found) <= MOST_PERCENTILES:
+        raise ValueError(f"there are {len(found)} values. Give 1 to {MOST_PERCENTILES}.")
+    for position, percentile in enumerate(found):
+        if not 0 <= percentile <= 100:
+            raise ValueError(f"{percentile:g} is not from 0 to 100.")
+        if percentile in found[:position]:
+            raise ValueError(f"{percentile:g} is there twice. Give each once.")
+    return tuple(found)
+
+
+def region(value: object) -> Region:
+    found = scalars.numbers(value)
+    if len(found) != 4:
+        raise ValueError(f"{show(value)} is not four numbers. Give west, east, south, north.")
+    box = Region(*found)
+    for degrees, kind, limit in zip(box, ["longitude"] * 2 + ["latitude"] * 2, (360, 360, 90, 90)):
+        if abs(degrees) > limit:
+            raise ValueError(f"{degrees:g} is no {kind}. The order is west, east, south, north.")
+    if box.south > box.north:
+        raise ValueError(
+            f"south ({box.south:g}) is above north ({box.north:g}). "
+            "The order is west, east, south, north."
+        )
+    return box
+
+
+def size(value: object) -> int:
+    """Bytes. `G` is read as GB, not GiB: of the two, the smaller is the safe cap."""
+    if isinstance(value, (int, float)) and not isinstance(value, bool):
+        count = scalars.number(value)
+    elif match := _match(rf"({scalars.NUMBER})\s*(?:([kmgt])(i?))?b?", value):
+        digits, prefix, binary = match.groups()
+        power = " kmgt".index(prefix or " ")
+        count = float(digits) * (1024 if binary else 1000) ** power
+    else:
+        raise ValueError(f"{show(value)} is not a size. Write it as 2GB, 1.5G or 512MiB.")
+    if not 1 <= count <= 1e15:
+        raise ValueError(f"{show(value)} is not from 1 byte to 1000 TB. Write it as 2GB, say.")
+    return round(count)
+
+
+def shard(value: object) -> Shard:
+    match = _match(r"([0-9]+)\s*/\s*([0-9]+)", value)
+    parts = list(match.groups()) if match else items(value)
+    if len(parts) != 2:
+        raise ValueError(f"{show(value)} is not I/N. Write 0/4 for the first of four parts.")
+    index, count = scalars.whole(0, MOST_SHARDS)(parts[0]), scalars.whole(1, MOST_SHARDS)(parts[1])
+    if index >= count:
+        raise ValueError(f"there is no part {index} of {count}. They count from 0 to {count - 1}.")
+    return Shard(index, count)
+
+
+def deflate_level(value: object) -> int:
+    if scalars.is_switch_word(value):
+        return int(scalars.switch(value))
+    return scalars.whole(0, 9)(value)
