@@ -109,16 +109,15 @@ def _memory(task: Task, limits: cgroup.Limits) -> tuple[int, str]:
 
 def _part(asked: Shard | None, task: Task) -> tuple[Shard, str | None, tuple[str, ...]]:
     """The shard, the name that it shares with the others, and any hint."""
-    in_step = Shard(task.rank, task.tasks)
     if asked is None:
-        return in_step, task.step_id, ()
+        return Shard(task.rank, task.tasks), task.step_id, ()
     run_id = task.array_id or (task.step_id if task.tasks > 1 else None)
-    if task.tasks == 1 or (asked == in_step and asked != task.array_part):
-        return asked, run_id, ()
     # Only an array element's own part is known to be the same for every task. Any other may
     # have been worked out task by task, and dividing it again would leave days undone.
     if asked == task.array_part:
         return Shard(asked.index * task.tasks + task.rank, asked.count * task.tasks), run_id, ()
+    if asked.count % task.tasks == 0 and asked.index % task.tasks == task.rank:
+        return asked, run_id, ()
     hint = (
         f"This task does all of --shard {asked}, although its step has {task.tasks} tasks. "
         "Give each task its own part, or drop --shard to let them divide the days."

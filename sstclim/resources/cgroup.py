@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from sstclim.resources.process import read_counts
+from sstclim.resources.process import read_counts, read_text
 
 _NO_LIMIT = 2**62  # v1 writes "none" as a number near 2**63
 
@@ -17,21 +17,13 @@ class Limits(NamedTuple):
 
 
 def read_limits(proc: str = "/proc/self") -> Limits:
-    groups, mounts = _text(f"{proc}/cgroup"), _text(f"{proc}/mountinfo")
+    groups, mounts = read_text(f"{proc}/cgroup"), read_text(f"{proc}/mountinfo")
     quotas = map(_cpu_quota, _folders("cpu", groups, mounts))
     frees = map(_free_bytes, _folders("memory", groups, mounts))
     return Limits(
         min((quota for quota in quotas if quota is not None), default=None),
         min((free for free in frees if free is not None), default=None),
     )
-
-
-def _text(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read()).strip()
-    except OSError:
-        return ""
 
 
 def _folders(controller: str, groups: str, mounts: str) -> list[str]:
@@ -63,8 +55,8 @@ def _unescape(word: str) -> str:
 
 
 def _cpu_quota(folder: str) -> float | None:
-    words = _text(f"{folder}/cpu.max").split() or [
-        _text(f"{folder}/cpu.cfs_{name}_us") for name in ("quota", "period")
+    words = read_text(f"{folder}/cpu.max").split() or [
+        read_text(f"{folder}/cpu.cfs_{name}_us") for name in ("quota", "period")
     ]
     if len(words) == 2 and all(word.isdigit() and int(word) for word in words):
         return int(words[0]) / int(words[1])
@@ -72,7 +64,7 @@ def _cpu_quota(folder: str) -> float | None:
 
 
 def _free_bytes(folder: str) -> int | None:
-    words = [_text(f"{folder}/memory.{name}") for name in ("max", "high", "limit_in_bytes")]
+    words = [read_text(f"{folder}/memory.{name}") for name in ("max", "high", "limit_in_bytes")]
     limit = min((int(word) for word in words if word.isdigit()), default=_NO_LIMIT)
     if limit >= _NO_LIMIT:
         return None

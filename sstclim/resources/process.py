@@ -11,13 +11,18 @@ _SPARE_DESCRIPTORS = 128
 _MACOS_MOST_DESCRIPTORS = 10240  # OPEN_MAX: it refuses more although the hard limit is infinite
 
 
-def read_counts(path: str) -> dict[str, int]:
-    """The `name value [kB]` lines of a kernel file, sizes in bytes. Empty if there is no file."""
+def read_text(path: str) -> str:
+    """A kernel file; empty where this system has none."""
     try:
-        with open(path, encoding="ascii", errors="replace") as file:
-            lines = [line.split() for line in file]
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read()).strip()
     except OSError:
-        return {}
+        return ""
+
+
+def read_counts(path: str) -> dict[str, int]:
+    """The `name value [kB]` lines of a kernel file, with sizes in bytes."""
+    lines = [line.split() for line in read_text(path).splitlines()]
     return {
         words[0].rstrip(":"): int(words[1]) * (1024 if words[-1] == "kB" else 1)
         for words in lines

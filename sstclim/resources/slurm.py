@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from sstclim.config import Shard
 from sstclim.errors import InputError
+from sstclim.resources.process import read_text
 
 _FIRST_SPECIAL_STEP = 0xFFFFFFF0  # the batch script, salloc's shell and ssh sessions
 _MEBIBYTE = 2**20
@@ -83,8 +84,23 @@ def _in_step(environ: Mapping[str, str]) -> bool:
     step = _number(environ, "SLURM_STEP_ID") or _number(environ, "SLURM_STEPID") or 0
     if step >= _FIRST_SPECIAL_STEP:
         return False
+    task_pid = _number(environ, "SLURM_TASK_PID")
+    launcher, has_terminal = _origin(task_pid) if task_pid else ("", True)
+    # A job submitted from inside a step inherits that step's variables; only the title of the
+    # daemon that started the script, `slurmstepd: [12.batch]`, gives it away.
+    if re.search(r"\[[0-9]+\.(batch|interactive|42949672[0-9]{2})\]", launcher):
+        return False
     # Under `srun --pty bash` only task 0 has the terminal, and so only it gets the command.
-    return "SLURM_PTY_PORT" not in environ or _number(environ, "SLURM_TASK_PID") == os.getpid()
+    return not ("SLURM_PTY_PORT" in environ and has_terminal and task_pid != os.getpid())
+
+
+def _origin(pid: int) -> tuple[str, bool]:
+    """The title of a process's parent, and whether the process has (or may have) a terminal."""
+    # After the command's name come the state, parent, group, session and terminal.
+    status = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    if len(status) < 5:
+        return "", True
+    return read_text(f"/proc/{status[1]}/cmdline"), status[4] != "0"
 
 
 def _ranks(environ: Mapping[str, str]) -> tuple[int, int, int, int]:
