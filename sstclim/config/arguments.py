@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from sstclim.config.layers import Given, combine
 from sstclim.config.scalars import is_switch_word
 from sstclim.config.settings import INPUT, OPTIONS, Settings, flag
-from sstclim.errors import InputError
+from sstclim.errors import InputError, SstclimWarning
 
 DEFAULT_FILE = "sstclim.yaml"
 FILE_VARIABLE = "SSTCLIM_CONFIG"
@@ -43,11 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add(*names, help=option.help, **{"metavar": option.metavar, **_SHAPES.get(key, {})})
         else:
             add(*names, help=option.help, action="store_const", const=True)
-        if not option.metavar or key == "compress":
-            off: dict[str, Any] = {"action": "store_const", "const": False}
-            if key == "compress":
-                off = {"action": "append_const", "const": "0"}
-            add(f"--no-{flag(key)[2:]}", dest=key, help=argparse.SUPPRESS, **off)
+            off = flag(f"no_{key}")
+            add(off, dest=key, help=argparse.SUPPRESS, action="store_const", const=False)
+    parser.add_argument(
+        "--no-compress", dest="compress", help=argparse.SUPPRESS, action="append_const", const="0"
+    )
 
 
 def from_arguments(namespace: argparse.Namespace) -> Settings:
@@ -63,7 +64,15 @@ def _config_file(named: str | None) -> str | None:
                 f"${FILE_VARIABLE} names {named}, which does not exist. Correct it, or unset it."
             )
         return named
-    return DEFAULT_FILE if os.path.lexists(DEFAULT_FILE) else None
+    if os.path.lexists(DEFAULT_FILE):
+        return DEFAULT_FILE
+    if os.path.lexists("sstclim.yml"):
+        warnings.warn(
+            f"sstclim.yml is not read. Rename it to {DEFAULT_FILE}, or pass --config sstclim.yml.",
+            SstclimWarning,
+            stacklevel=3,
+        )
+    return None
 
 
 def _given(namespace: argparse.Namespace) -> Iterator[Given]:
@@ -87,8 +96,6 @@ def _given(namespace: argparse.Namespace) -> Iterator[Given]:
 
 def _is_input(word: str) -> bool:
     """Whether a word is a path. One of digits may be either: contest files are named YYYYMMDD."""
-    if re.fullmatch(r"[0-9]{4,}", word):
-        return os.path.lexists(word)
-    return not re.fullmatch(r"[-+.,]*[0-9][-+.,0-9 ]*", word) or (
-        os.path.lexists(word) and not re.fullmatch(r"[0-9]+", word)
-    )
+    if not re.fullmatch(r"[-+.,]*[0-9][-+.,0-9 ]*", word):
+        return True
+    return not re.fullmatch(r"[0-9]{1,3}", word) and os.path.lexists(word)

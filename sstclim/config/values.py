@@ -63,6 +63,7 @@ def paths(value: object) -> tuple[str, ...]:
 
 
 def years(value: object) -> tuple[int, int]:
+    # A slice includes its end, as in xarray's `sel`; a range does not.
     members = [value.start, value.stop] if isinstance(value, slice) else items(value)
     if len(members) == 1 and isinstance(members[0], str):
         match = _match(rf"([0-9]+)(?:(?:\s*[-/]\s*|{_TO})([0-9]+))?", members[0])
@@ -71,8 +72,8 @@ def years(value: object) -> tuple[int, int]:
         raise ValueError(f"{show(value)} is not a range of years. Write it as 1991-2020.")
     found = [scalars.whole(1, 9999)(member) for member in members]
     first, last = found[0], found[-1]
-    gaps = len(found) > 2 or isinstance(value, range)
-    if gaps and found != list(range(first, last + 1)):
+    strided = isinstance(value, (range, slice)) and value.step not in (None, 1)
+    if strided or (len(found) > 2 and found != list(range(first, last + 1))):
         raise ValueError("the years are not consecutive. Give the first and last, as 1991-2020.")
     if first > last:
         raise ValueError(f"{first}-{last} runs backward. Write both years in full, earliest first.")
@@ -132,6 +133,8 @@ def percentiles(value: object) -> tuple[float, ...]:
 
 
 def region(value: object) -> Region:
+    if isinstance(value, (set, frozenset)):
+        raise ValueError("a set has no order. Give a tuple: west, east, south, north.")
     found = scalars.numbers(value)
     if len(found) != 4:
         raise ValueError(f"{show(value)} is not four numbers. Give west, east, south, north.")

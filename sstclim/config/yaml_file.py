@@ -56,7 +56,9 @@ def _read_text(path: str) -> str:
         )
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     # A byte that is not UTF-8 does no harm in a comment; `_scalar` refuses it anywhere else.
-    return data.decode(encoding, errors="replace")
+    source = data.decode(encoding, errors="replace")
+    # Text pasted from a web page has no-break spaces where YAML needs plain ones.
+    return re.sub(r"(?:^|(?<=[\s:,-]))\xa0", " ", source)
 
 
 def _entries(path: str, events: Iterator[yaml.Event]) -> Iterator[tuple[str, object, str]]:
@@ -69,9 +71,7 @@ def _entries(path: str, events: Iterator[yaml.Event]) -> Iterator[tuple[str, obj
                 place = _place(path, event)
                 typed = _scalar(event, place) or ""
                 key = text(typed).lstrip("-").replace("-", "_").replace(" ", "_")
-                where = (
-                    f"{place}, {typed if re.fullmatch(r'[-_a-zA-Z]{1,40}', typed) else show(typed)}"
-                )
+                where = f"{place}, {typed if key.isidentifier() and len(key) < 40 else show(typed)}"
                 if key in lines:
                     raise InputError(f"{where}: it is also set on line {lines[key]}. Keep one.")
                 lines[key] = _line(event)
@@ -94,6 +94,7 @@ def _place(path: str, event: yaml.Event) -> str:
 
 def _value(events: Iterator[yaml.Event], where: str) -> object:
     event = next(events)
+    _refuse_markup(event, where)
     if not isinstance(event, yaml.SequenceStartEvent):
         return _scalar(event, where)
     members = []
@@ -105,13 +106,19 @@ def _value(events: Iterator[yaml.Event], where: str) -> object:
     return members
 
 
-def _scalar(event: yaml.Event, where: str) -> str | None:
+def _refuse_markup(event: yaml.Event, where: str) -> None:
     if isinstance(event, yaml.NodeEvent) and event.anchor is not None:
         raise InputError(f"{where}: YAML's anchors and aliases are not read. {_QUOTE}")
+    if getattr(event, "tag", None) is not None:
+        raise InputError(f"{where}: YAML's tags are not read. Remove it, or quote the value.")
+
+
+def _scalar(event: yaml.Event, where: str) -> str | None:
+    _refuse_markup(event, where)
     if not isinstance(event, yaml.ScalarEvent):
         raise InputError(f"{where}: settings do not nest. {_FORM} A value may be a flat list.")
-    if event.tag is not None:
-        raise InputError(f"{where}: YAML's tags are not read. Remove it, or quote the value.")
+    if not event.style and event.value.startswith(("“", "‘", "„")):
+        raise InputError(f"{where}: YAML does not know curly quotes. Use straight ones.")
     if "\ufffd" in event.value:
         raise InputError(f"{where}: this is not UTF-8. Save the file as UTF-8.")
     return None if not event.style and event.value in _NULLS else str(event.value)
@@ -151,6 +158,8 @@ def _syntax_error(path: str, source: str, error: yaml.MarkedYAMLError) -> InputE
         way_out = "Use spaces, not tabs."
     elif re.search(r"(^|[\s\[,])[*&]", line):
         way_out = _QUOTE
+    elif line.startswith("```"):
+        way_out = "Remove the ``` lines."
     elif "\\" in line:
         way_out = "Put a path with backslashes in single quotes."
     else:
