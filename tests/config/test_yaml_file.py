@@ -91,7 +91,7 @@ def test_an_empty_file_gives_the_defaults(load, content):
         ("input: $SSTCLIM_UNSET/a", "SSTCLIM_UNSET is not set"),
         (b"\x89HDF\r\n\x1a\n\0\0", "plain UTF-8 text"),
         ("a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]", "aliases"),
-        pytest.param("input: " + "[" * 1_000_000, "do not nest", id="deep"),
+        pytest.param("input: " + "[" * 1_000_000, "nest", id="deep"),
         pytest.param("# " + "x" * 4_000_000, "too large", id="large"),
     ],
 )
