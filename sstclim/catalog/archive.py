@@ -1,0 +1,179 @@
+"""Which file holds which day."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from sstclim.catalog import times
+from sstclim.catalog.files import Files, Parsed
+from sstclim.catalog.listing import list_files
+from sstclim.catalog.names import date_in_name, supersedes
+from sstclim.catalog.readings import HeaderReader
+from sstclim.days import Calendar
+from sstclim.errors import BadFileError, InputError
+from sstclim.model import CELSIUS, Grid, Layout, Source
+
+
+def scan(
+    inputs: Sequence[str],
+    *,
+    variable: str | None = None,
+    level: int | None = None,
+    threads: int = 1,
+    skip_bad_files: bool = False,
+    keep_open: int = 0,
+) -> Archive:
+    """Index files, folders and globs. Up to `keep_open` files stay open until the archive closes."""
+    paths = list_files(inputs)
+    files = Files(HeaderReader(variable, level, threads, keep_open), skip_bad_files)
+    try:
+        return Archive(files, paths, inputs)
+    except BaseException:
+        files.close()
+        raise
+
+
+class Archive:
+    """The days of an input. Files that are dated by name are opened only when they are located."""
+
+    def __init__(self, files: Files, paths: list[str], inputs: Sequence[str]) -> None:
+        self._files = files
+        self._holders: dict[int, Parsed] = {}
+        self._unread: dict[int, str] = {}
+        self.notes: list[str] = files.notes
+        self.skipped: list[BadFileError] = files.skipped
+
+        first, rest = self._first_file(paths, inputs)
+        self.dated_by_name: bool = first.steps is None
+        self._add(first)
+        if self.dated_by_name:
+            rest = self._set_aside(rest, like=first.file.path)
+        for parsed in files.parse(rest):
+            self._add(parsed)
+
+        assert files.grid is not None
+        assert files.calendar is not None
+        self.grid: Grid = files.grid[0]
+        self.calendar: Calendar = files.calendar[0]
+        self.variable: str = first.file.layout.variable
+        self.days: Sequence[int] = sorted([*self._holders, *self._unread])
+        used = {parsed.file.path for parsed in self._holders.values()}
+        self.file_count: int = len(used) + len(self._unread)
+        if len(self.days) > 2 and times.is_monthly(self.days):
+            raise InputError(
+                f"{first.file.path} and the files beside it hold monthly data. {times.USE_DAILY}"
+            )
+        self._note_averaging()
+
+    @property
+    def units(self) -> str:
+        return self._files.units[0] if self._files.units else CELSIUS
+
+    def __enter__(self) -> Archive:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._files.close()
+
+    def locate(self, days: Iterable[int]) -> dict[int, Source]:
+        """Where each day is. Absent days, and those of skipped files, are left out."""
+        days = list(days)
+        unread = {self._unread[day]: day for day in days if day in self._unread}
+        for parsed in self._files.parse(list(unread)):
+            day = unread[parsed.file.path]
+            if parsed.steps is not None and list(parsed.steps) != [day]:
+                raise InputError(
+                    f"{parsed.file.path} has a time variable that disagrees with its name, among "
+                    "files that are dated by name. Rename it, or leave it out."
+                )
+            self._holders[day] = parsed
+            del self._unread[day]
+        for day in unread.values():
+            self._unread.pop(day, None)
+        holders = ((day, self._holders[day]) for day in days if day in self._holders)
+        return {
+            day: Source(file, steps[day] if steps else (0,)) for day, (file, steps, _) in holders
+        }
+
+    def any_layouts(self) -> frozenset[Layout]:
+        """The layouts of all the files parsed so far."""
+        return frozenset(self._files.layouts)
+
+    def _first_file(self, paths: list[str], inputs: Sequence[str]) -> tuple[Parsed, list[str]]:
+        """The file that the others are held to, and those that follow it."""
+        for at, path in enumerate(paths):
+            for parsed in self._files.parse([path]):
+                return parsed, paths[at + 1 :]
+        where = ", ".join(inputs[:3]) + (", ..." if len(inputs) > 3 else "")
+        if self.skipped:
+            bad = self.skipped[0]
+            raise InputError(
+                f"No file in {where} can be read: {bad.path} {bad.cause}. Download the data again."
+            )
+        raise InputError(
+            f"Found no NetCDF input in {where}; documents, hidden files and sstclim's own results "
+            "do not count. Name the SST files or their folder."
+        )
+
+    def _set_aside(self, paths: list[str], like: str) -> list[str]:
+        """Take on trust the dates of files named as `like` is; return those that need a look."""
+        _, pattern = date_in_name(like) or (0, "")
+        others = []
+        for path in paths:
+            day, its_pattern = date_in_name(path) or (0, None)
+            if its_pattern != pattern or day in self._unread or day in self._holders:
+                others.append(path)
+            else:
+                self._unread[day] = path
+        return others
+
+    def _add(self, parsed: Parsed) -> None:
+        path = parsed.file.path
+        for day in parsed.steps or (self._day_by_name(path),):
+            holder = self._holders.get(day)
+            rival = holder.file.path if holder else self._unread.get(day)
+            if rival is None or supersedes(path, rival):
+                self._unread.pop(day, None)
+                self._holders[day] = parsed
+            elif not supersedes(rival, path):
+                raise self._clash(day, rival, parsed)
+
+    def _day_by_name(self, path: str) -> int:
+        dated = date_in_name(path)
+        if dated is None:
+            raise InputError(
+                f"{path} has no time variable, and no single date such as 19910601 in its name. "
+                "Rename it, or leave it out of the input."
+            )
+        self._files.check_calendar(path, Calendar.STANDARD)
+        return dated[0]
+
+    def _clash(self, day: int, rival: str, parsed: Parsed) -> InputError:
+        assert self._files.calendar is not None
+        date, path = self._files.calendar[0].date(day), parsed.file.path
+        ours, theirs = (
+            {one.instants[step] for step in one.steps[day]} if one and one.steps else set()
+            for one in (parsed, self._holders.get(day))
+        )
+        same_name = os.path.basename(path) == os.path.basename(rival)
+        if ours and theirs and ours.isdisjoint(theirs) and not same_name:
+            return InputError(
+                f"{rival} and {path} both hold {date}, at different times. Leave one out or, if "
+                "they are parts of one day, join them first with `cdo mergetime`."
+            )
+        return InputError(f"{rival} and {path} both hold {date}. Leave one of them out.")
+
+    def _note_averaging(self) -> None:
+        counts = Counter(len(one.steps[day]) for day, one in self._holders.items() if one.steps)
+        most = max(counts, default=1)
+        if most > 1:
+            short = sum(counts.values()) - counts[most]
+            fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
+            self._files.note(
+                f"The input has {most} steps a day, which are averaged to days.{fewer}"
+            )

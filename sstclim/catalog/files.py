@@ -1,0 +1,172 @@
+"""From headers to data files and their days, each file being checked against the first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sstclim.catalog import grids, times
+from sstclim.catalog.decoding import decode
+from sstclim.catalog.form import Coordinate, Form
+from sstclim.catalog.header import RawStorage, Refusal
+from sstclim.catalog.readings import HeaderReader, Reading
+from sstclim.catalog.storage import find_storage
+from sstclim.catalog.units import find_units
+from sstclim.days import Calendar
+from sstclim.errors import BadFileError, InputError
+from sstclim.model import CELSIUS, Contiguous, DataFile, Grid, Layout
+
+
+class Parsed(NamedTuple):
+    file: DataFile
+    steps: dict[int, tuple[int, ...]] | None  # by day; None without a time variable
+    instants: Sequence[int]  # by step
+
+
+class Files:
+    """The files parsed so far, and what they have in common."""
+
+    def __init__(self, reader: HeaderReader, skip_bad_files: bool) -> None:
+        self.notes: list[str] = []
+        self.skipped: list[BadFileError] = []
+        self.layouts: set[Layout] = set()
+        # Each with the file that set it.
+        self.grid: tuple[Grid, str] | None = None
+        self.calendar: tuple[Calendar, str] | None = None
+        self.units: tuple[str, str] | None = None
+        self._reader = reader
+        self._skip_bad_files = skip_bad_files
+        self._layouts: dict[Form, Layout] = {}
+        self._runs: dict[tuple[Form, RawStorage], Contiguous] = {}
+        self._same_grids: set[tuple[object, ...]] = set()
+        self._same_grid_forms: set[tuple[Form, bytes, bytes]] = set()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def note(self, text: str) -> None:
+        if text and text not in self.notes:
+            self.notes.append(text)
+
+    def parse(self, paths: Sequence[str]) -> Iterator[Parsed]:
+        """Leaves out files that hold no input and, if so asked, bad ones."""
+        for path, reading in zip(paths, self._reader.read(paths)):
+            try:
+                if isinstance(reading, BadFileError):
+                    raise reading
+                if reading is not None:
+                    yield self._parse(path, reading)
+            except Refusal as refusal:
+                raise InputError(f"{path} {refusal}") from None
+            except BadFileError as error:
+                if not self._skip_bad_files:
+                    raise
+                self.skipped.append(error)
+
+    def _parse(self, path: str, reading: Reading) -> Parsed:
+        form, size, mtime_ns, descriptor, raw_storage, values, _ = reading
+        if form.unchosen:
+            raise _choose_a_level(form, values[4])
+        steps, instants = self._dates(path, reading, form.time) if form.time else (None, ())
+        if not form.time and 0 in form.layout.shape:
+            raise BadFileError(path, "has no time steps")
+        if (form, values[0], values[1]) not in self._same_grid_forms:
+            self._check_grid(path, form, values[0], values[1])
+
+        storage = self._runs.get((form, raw_storage)) or find_storage(form.layout, raw_storage)
+        if isinstance(storage, Contiguous):
+            self._runs[form, raw_storage] = storage
+        layout = self._layouts.get(form) or self._layout(
+            form, DataFile(path, size, mtime_ns, form.layout, storage, descriptor)
+        )
+        return Parsed(DataFile(path, size, mtime_ns, layout, storage, descriptor), steps, instants)
+
+    def _dates(
+        self, path: str, reading: Reading, time: Coordinate
+    ) -> tuple[dict[int, tuple[int, ...]], list[int]]:
+        form = reading.form
+        clock = times.find_clock(reading.time_units, form.calendar_name)
+        try:
+            instants = clock.instants(decode(time.decoding, reading.values[2]))
+        except (ValueError, OverflowError):
+            raise BadFileError(path, "has a time step without a date") from None
+        if not instants:
+            raise BadFileError(path, "has no time steps")
+        steps = times.steps_by_day(instants, clock)
+        if len(steps) > 2 and times.is_monthly(sorted(steps)):
+            raise Refusal(f"holds monthly data. {times.USE_DAILY}")
+        if form.bounds and clock.unit:
+            ends = decode(form.bounds.decoding, reading.values[3])
+            if math.isfinite(sum(ends) * clock.unit):
+                self._check_bounds(clock.instants(ends), instants[0])
+        self.check_calendar(path, clock.calendar)
+        return steps, instants
+
+    def _check_bounds(self, bounds: Sequence[int], first: int) -> None:
+        times.check_bounds(bounds)
+        if first % times.DAY == 0 and (bounds[0], bounds[1]) == (first - times.DAY, first):
+            self.note(
+                "Time stamps lie at the end of their bounds, so each mean is dated by the day "
+                "after the one that it covers. `cdo shifttime,-12hours` corrects that."
+            )
+
+    def check_calendar(self, path: str, calendar: Calendar) -> None:
+        ours, first = self.calendar = self.calendar or (calendar, path)
+        if calendar is not ours:
+            raise InputError(
+                f"{first} uses the {ours.value} calendar and {path} the {calendar.value} calendar. "
+                "Give files of one calendar."
+            )
+
+    def _check_grid(self, path: str, form: Form, lat: bytes, lon: bytes) -> None:
+        # Where each file has its own packing, and so its own form, this saves decoding the grid.
+        meaning = [(axis.variable.shape, axis.decoding) for axis in (form.lat, form.lon) if axis]
+        if (*meaning, lat, lon) not in self._same_grids:
+            grid = grids.make_grid(form, lat, lon)
+            ours, first = self.grid = self.grid or (grid, path)
+            if grid is not ours and (how := grids.difference(ours, grid)):
+                raise InputError(
+                    f"{first} and {path} have different grids: {how}. Put them on one grid, or "
+                    "leave one out."
+                )
+            self._same_grids.add((*meaning, lat, lon))
+        self._same_grid_forms.add((form, lat, lon))
+
+    def _layout(self, form: Form, file: DataFile) -> Layout:
+        """The form's layout, changed to decode into the archive's units."""
+        layout = form.layout
+        units = find_units(form.field, file)
+        if units is not None:
+            ours, first = self.units = self.units or (units.name, file.path)
+            if units.name != ours:
+                raise InputError(
+                    f"{first} has {layout.variable} {_in_units(ours)} and {file.path} has it "
+                    f"{_in_units(units.name)}. Convert one of them, or leave it out."
+                )
+            decoding = replace(layout.decoding, offset=layout.decoding.offset + units.shift)
+            layout = self._layouts[form] = replace(layout, decoding=decoding)
+            self.note(units.note)
+        for note in form.notes:
+            self.note(note)
+        self.layouts.add(layout)
+        return layout
+
+
+def _in_units(units: str) -> str:
+    return {CELSIUS: "as a temperature", "": "without units"}.get(units, f'in "{units}"')
+
+
+def _choose_a_level(form: Form, stored: bytes) -> Refusal:
+    count = form.field.shape[form.field.dimensions.index(form.unchosen)]
+    listing = ""
+    if form.levels:
+        units = form.levels.variable.text("units")
+        values = decode(form.levels.decoding, stored)
+        levels = [f"{at}: {value:g} {units}".strip() for at, value in enumerate(values)]
+        listing = f" ({', '.join(levels if count <= 12 else [*levels[:10], '...', levels[-1]])})"
+    return Refusal(
+        f"has {count} levels of {form.field.name} along {form.unchosen}{listing}. "
+        f"Choose one with --level, from 0 to {count - 1}."
+    )

@@ -1,0 +1,62 @@
+"""What a file's name says: whether it holds data, for which day, and whether it is final."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import re
+
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".Z")
+
+_NETCDF = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5")
+_OTHER_EXTENSIONS = frozenset(
+    ["aria2", "bak", "cfg", "crdownload", "csv", "download", "err", "htm", "html", "ini", "ipynb", "jpg", "json", "lock", "log", "m", "md", "md5", "out", "part", "partial", "pdf", "png", "py", "r", "rst", "sh", "sha1", "sha256", "sha512", "svg", "swp", "tar", "temp", "tgz", "tmp", "toml", "txt", "xml", "yaml", "yml", "zip"]
+)
+_DATE = re.compile(r"(?<!\d)([12]\d{3})([-_.]?)(\d\d)\2(\d\d)(?:\d\d){0,3}(?!\d)", re.ASCII)
+
+
+def is_plainly_not_data(name: str) -> bool:
+    """Hidden and temporary files, documents, checksums and scripts."""
+    if name.isdigit():
+        return False
+    if name.startswith((".", "#")) or name.endswith("~"):
+        return True
+    _, dot, extension = name.rpartition(".")
+    return bool(dot) and extension.lower() in _OTHER_EXTENSIONS
+
+
+def claims_data(path: str) -> bool:
+    """Whether other content than NetCDF under this name is a fault, and no stray file."""
+    name = os.path.basename(path)
+    if name.endswith(COMPRESSED):
+        name = name.rpartition(".")[0]
+    if name.lower().endswith(_NETCDF):
+        return True
+    dated = date_in_name(name)
+    return dated is not None and dated[1].endswith("*")
+
+
+def date_in_name(path: str) -> tuple[int, str] | None:
+    """The day of the one date in the name, and the name with `*` in that date's place."""
+    name = path[path.rfind(os.sep) + 1 :]
+    if len(name) == 8 and name.isdecimal():
+        day = _day(name[:4], name[4:6], name[6:])
+        return (day, "*") if day else None
+    dates = {day: match for match in _DATE.finditer(name) if (day := _day(*match.group(1, 3, 4)))}
+    if len(dates) != 1:
+        return None
+    day, match = dates.popitem()
+    return day, f"{name[: match.start()]}*{name[match.end() :]}"
+
+
+def _day(year: str, month: str, day: str) -> int:
+    try:
+        return datetime.date(int(year), int(month), int(day)).toordinal()
+    except ValueError:
+        return 0
+
+
+def supersedes(path: str, other: str) -> bool:
+    """Whether `other` is the preliminary twin of `path`."""
+    name, other_name = os.path.basename(path), os.path.basename(other)
+    return name != other_name and name == other_name.replace("_preliminary", "")

@@ -1,0 +1,94 @@
+"""Which units a variable is in, by its attribute or else by the size of its values."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sstclim.catalog.decoding import decode
+from sstclim.catalog.header import Variable
+from sstclim.catalog.library import valid_values
+from sstclim.catalog.variables import CONTEST_NAME, is_difference, is_sst
+from sstclim.errors import BadFileError
+from sstclim.model import CELSIUS, Contiguous, DataFile
+
+_KELVIN_AT_0_C = 273.15
+_CELSIUS = re.compile(r"(deg(rees?)?|°|º)?(c|celsius|celcius|centigrade)|℃")
+_KELVIN = re.compile(r"(deg(rees?)?|°|º)?(k|kelvins?)")
+_NO_UNITS = ("", "unknown", "none", "n/a", "deg", "degree", "degrees")
+_PIECES, _PIECE_CELLS = 8, 256
+
+
+class Units(NamedTuple):
+    name: str  # of the decoded values
+    shift: float = 0.0  # to add to the file's values
+    note: str = ""
+
+
+def find_units(field: Variable, file: DataFile) -> Units | None:
+    """None if only the values could tell, and this file has none."""
+    stated = field.text("units")
+    word = re.sub(r"[\s_.]", "", stated.lower())
+    if _CELSIUS.fullmatch(word):
+        return Units(CELSIUS)
+    kelvin = _KELVIN.fullmatch(word)
+    if kelvin and not is_difference(field):
+        return Units(CELSIUS, -_KELVIN_AT_0_C)
+    if not kelvin and word not in _NO_UNITS:
+        return Units(stated)
+    typical = _typical_value(file)
+    if typical is None:
+        return None
+    if kelvin and typical < 150:
+        return Units(CELSIUS, 0, f"{field.name} is a difference in kelvin, so it is not shifted.")
+    if kelvin:
+        return Units(CELSIUS, -_KELVIN_AT_0_C)
+    assumed = f"{field.name} has no units; assumed {{}} from the size of its values."
+    if 200 <= typical <= 350:
+        return Units(CELSIUS, -_KELVIN_AT_0_C, assumed.replace("{}", "kelvin"))
+    if field.name == CONTEST_NAME:  # that layout is in °C by definition
+        return Units(CELSIUS)
+    if abs(typical) <= 60:
+        return Units(CELSIUS, 0, assumed.replace("{}", "°C"))
+    if is_sst(field):
+        return Units(CELSIUS, 0, f"{field.name} has no units; assumed °C from its name.")
+    return Units(stated, 0, f"{field.name} has no units; its values are used as they are.")
+
+
+def _typical_value(file: DataFile) -> float | None:
+    """The median of the first sample that has any valid value."""
+    for sample in _samples(file):
+        values = sorted(filter(math.isfinite, decode(file.layout.decoding, sample)))
+        if values:
+            return values[len(values) // 2]
+    return None
+
+
+def _samples(file: DataFile) -> Iterator[bytes]:
+    """A few pieces of the first step if they come cheaply, and then a search of the file."""
+    if isinstance(file.storage, Contiguous):
+        try:
+            yield _pieces(file, file.storage)
+        except OSError as error:
+            raise BadFileError(file.path, f"cannot be read ({error.strerror})") from None
+    yield valid_values(file, _PIECES * _PIECE_CELLS)
+
+
+def _pieces(file: DataFile, storage: Contiguous) -> bytes:
+    layout = file.layout
+    item = int(layout.decoding.dtype[2])
+    cells = math.prod(size for size, axis in zip(layout.shape, layout.axes) if axis in "yx")
+    starts = range(0, cells, max(cells // _PIECES, _PIECE_CELLS))
+    descriptor = file.descriptor if file.descriptor >= 0 else os.open(file.path, os.O_RDONLY)
+    try:
+        pieces = [
+            os.pread(descriptor, min(_PIECE_CELLS, cells - at) * item, storage.offset + at * item)
+            for at in starts
+        ]
+    finally:
+        if descriptor != file.descriptor:
+            os.close(descriptor)
+    return b"".join(piece for piece in pieces if len(piece) % item == 0)
