@@ -1,0 +1,58 @@
+"""Compare a climatology with a reference, day by day."""
+
+from __future__ import annotations
+
+import argparse
+import math
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "result", metavar="RESULT", help="a folder of MMDD.nc files, or one CF file"
+    )
+    parser.add_argument(
+        "reference",
+        metavar="REFERENCE",
+        help="in either layout; the result must have each of its days, cells and percentiles",
+    )
+    parser.add_argument(
+        "--max-rmse",
+        type=_limit,
+        metavar="X",
+        help="fail if any day's RMSE is above X (default: 0.005)",
+    )
+    parser.add_argument(
+        "--report-dir",
+        default=".",
+        metavar="DIR",
+        help="where RMSE_clim.txt and RMSE_P90.txt go (default: the current folder)",
+    )
+    detail = parser.add_mutually_exclusive_group()
+    detail.add_argument("-q", "--quiet", action="store_true", help="print nothing on a pass")
+    detail.add_argument("-v", "--verbose", action="store_true", help="print each day's RMSE too")
+
+
+def main(args: argparse.Namespace) -> int:
+    from sstclim.compare import DEFAULT_MAX_RMSE, compare, write_reports
+
+    limit = DEFAULT_MAX_RMSE if args.max_rmse is None else args.max_rmse
+    comparison = compare(args.result, args.reference)
+    passed = comparison.passes(limit)
+    if args.verbose:
+        print(comparison.daily_table())
+    if not (args.quiet and passed):
+        print(comparison.summary(limit), flush=True)
+    reports = write_reports(comparison, args.report_dir)
+    if not args.quiet:
+        print(f"Each day's RMSE is in {' and '.join(map(str, reports))}.")
+    return 0 if passed else 1
+
+
+def _limit(text: str) -> float:
+    try:
+        limit = float(text)
+    except ValueError:
+        limit = math.nan
+    if not limit >= 0:  # NaN too, which no RMSE would ever exceed
+        raise argparse.ArgumentTypeError(f"{text!r} is no limit. Give a number such as 0.005.")
+    return limit
