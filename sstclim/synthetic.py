@@ -1,0 +1,132 @@
+"""A made-up ocean in the contest layout, for the demo and the tests."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import h5py
+import netCDF4
+import numpy as np
+from numpy.typing import NDArray
+
+from sstclim.days import MonthDay, year_axis
+from sstclim.errors import InputError, cannot_write
+
+Map = NDArray[np.float64]
+
+# Continents are ellipses, in degrees: centre (lat, lon), then half of the height and the width.
+_CONTINENTS = (
+    (50, 85, 26, 72),
+    (5, 20, 34, 24),
+    (48, 258, 25, 36),
+    (-18, 300, 30, 17),
+    (-25, 134, 13, 20),
+)
+_ANTARCTIC_COAST = -72
+_FREEZING = -1.8  # °C
+_WARMING = 0.015  # °C a year
+_ANOMALY = 0.6  # °C, standard deviation
+_PERSISTENCE = 0.92  # correlation of one day's anomaly with the next day's
+
+
+def write_archive(
+    folder: str | os.PathLike[str],
+    *,
+    rows: int,
+    cols: int,
+    years: tuple[int, int],
+    first: MonthDay,
+    last: MonthDay,
+    seed: int = 0,
+) -> list[Path]:
+    """Write a file `YYYYMMDD` for each day from `first` to `last` of each year; return the paths.
+
+    Both ranges are inclusive, and no margin is added for a window. If `first` is after `last`, each
+    year gets its start and its end. As in the contest's archive, there is no 29 February.
+    """
+    days = _days_between(first, last)
+    if min(rows, cols) < 1 or not 1 <= years[0] <= years[1] <= 9999 or not days:
+        raise InputError(
+            f"An archive of {rows} × {cols} cells for {first}..{last} of {years[0]}-{years[1]} "
+            "would be empty. Give at least one cell, one day and one year from 1 to 9999."
+        )
+    lat = np.linspace(90, -90, rows) if rows > 2 else np.linspace(30, -30, rows)  # not just poles
+    lon = 360 * np.arange(cols, dtype=np.float64) / cols
+    folder = Path(folder)
+    draft = folder / f".synthetic.{os.getpid()}"
+    paths = []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        before, after = _around_the_data(lat, lon)
+        for year in range(years[0], years[1] + 1):
+            for day, sst in zip(days.values(), _temperatures(lat, lon, year, list(days), seed)):
+                draft.write_bytes(before + sst.astype("<f8").tobytes() + after)
+                paths.append(draft.replace(folder / f"{year:04d}{day.month:02d}{day.day:02d}"))
+    except OSError as error:
+        raise cannot_write(str(folder), error) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+    return paths
+
+
+def _days_between(first: MonthDay, last: MonthDay) -> dict[int, MonthDay]:
+    """By day of the year."""
+    year = enumerate(year_axis(365), start=1)
+    if first <= last:
+        return {number: day for number, day in year if first <= day <= last}
+    return {number: day for number, day in year if day <= last or first <= day}
+
+
+def _around_the_data(lat: Map, lon: Map) -> tuple[bytes, bytes]:
+    """The bytes that all files share; the library would take milliseconds to write each file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "blank.nc")
+        with netCDF4.Dataset(path, "w") as dataset:
+            dataset.title = "Synthetic sea-surface temperature, not observations"
+            for name, values, units in (
+                ("lat", lat, "degrees_north"),
+                ("lon", lon, "degrees_east"),
+            ):
+                dataset.createDimension(name, values.size)
+                coordinate = dataset.createVariable(name, "f8", (name,))
+                coordinate.units = units
+                coordinate[:] = values
+            data = dataset.createVariable(
+                "data", np.dtype("<f8"), ("lat", "lon"), contiguous=True, endian="little"
+            )
+            data[:] = 0
+        with h5py.File(path, "r") as file:
+            start = file["data"].id.get_offset()
+        content = path.read_bytes()
+    return content[:start], content[start + 8 * lat.size * lon.size :]
+
+
+def _temperatures(lat: Map, lon: Map, year: int, days: list[int], seed: int) -> Iterator[Map]:
+    north, east = lat[:, None], lon[None, :]
+    sine = np.sin(np.radians(north))
+    annual = 28.5 - 32 * sine**2 + 1.5 * (1 - sine**2) * np.cos(np.radians(east - 150))
+    warming = _WARMING * min(max(year - 2000, -100), 100)  # plausible in any year
+    annual = np.where(_land(north, east), np.nan, annual + warming)
+    amplitude = 11 * sine * (1.1 - sine**2)  # largest in middle latitudes, opposite in the south
+
+    random = np.random.default_rng([seed, year])
+    anomaly = random.normal(0, _ANOMALY, annual.shape)
+    innovation = _ANOMALY * math.sqrt(1 - _PERSISTENCE**2)
+    for day in days:
+        anomaly = _PERSISTENCE * anomaly + random.normal(0, innovation, annual.shape)
+        season = math.cos(2 * math.pi * (day - 230) / 365)  # the north is warmest in mid-August
+        yield np.maximum(annual + amplitude * season + anomaly, _FREEZING)
+
+
+def _land(north: Map, east: Map) -> NDArray[np.bool_]:
+    land = np.broadcast_to(north < _ANTARCTIC_COAST, (north.size, east.size))
+    for lat, lon, height, width in _CONTINENTS:
+        across = (east - lon + 180) % 360 - 180
+        land = land | (np.hypot((north - lat) / height, across / width) < 1)
+    return land
