@@ -1,7 +1,7 @@
 """From an index, the settings and the resources to the work to do. It reads and writes nothing."""
 
 from sstclim.plan.axis import Row
-from sstclim.plan.batches import Batch, make_batches
+from sstclim.plan.batches import Batch, make_batches, most_days_alive
 from sstclim.plan.budget import Budget, Schedule, fit
 from sstclim.plan.job import Index, Job, make_job, share
 
@@ -15,5 +15,6 @@ __all__ = [
     "fit",
     "make_batches",
     "make_job",
+    "most_days_alive",
     "share",
 ]

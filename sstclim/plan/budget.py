@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from struct import calcsize
 from typing import NamedTuple
 
 from sstclim.errors import ResourceError, show_bytes
@@ -45,8 +46,10 @@ class Schedule(NamedTuple):
     visits: float  # how often a compressed chunk is inflated, on average
 
 
-def fit(job: Job, chunking: Chunking, converts: bool, budget: Budget) -> Schedule:
-    """The cheapest schedule within the budget. `converts`: whether days need output slots."""
+def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
+    """The cheapest schedule within the budget. `types` are those of the output's fields."""
+    if not job.days:
+        return Schedule([], 0, Buffers(0, 0, 0), 0, 1, budget.taken, 1)
     statistic, sample_bytes = job.statistic, job.coding.sample_bytes
     lattice = Lattice(job.selection, chunking.rows, chunking.cols)
     lists = 64 * (statistic.window + 2) * (statistic.years * statistic.window // 2 + 2)
@@ -55,7 +58,7 @@ def fit(job: Job, chunking: Chunking, converts: bool, budget: Budget) -> Schedul
     least_cells = _padded(min(_LEAST_CELLS, job.grid.cells))
 
     def cell_bytes(buffers: Buffers) -> int:
-        results = (buffers.days + buffers.outputs) * statistic.fields * 8
+        results = buffers.days * statistic.fields * 8 + buffers.outputs * calcsize(f"={types}")
         return buffers.rows * statistic.years * sample_bytes + results
 
     def schedule(length: int, batches: int, buffers: Buffers, threads: int) -> Schedule | None:
@@ -70,6 +73,7 @@ def fit(job: Job, chunking: Chunking, converts: bool, budget: Budget) -> Schedul
         visits = tiling.visits * min(batches, 1 + (chunking.steps - 1) / length)
         return Schedule(tiling.blocks(), length, buffers, cells // TILE_CELLS, threads, peak, visits)
 
+    converts = job.axis.smooth > 1 or set(types) != {"d"}
     threads = max(1, min(budget.threads, room // 2 // per_thread))
     best, best_cost, least_bytes = None, 0.0, room + (1 << 62)
     for length, batches, buffers in _candidates(job, chunking, converts):

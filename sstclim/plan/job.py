@@ -8,7 +8,7 @@ from typing import Protocol
 
 from sstclim.config import Settings, Shard
 from sstclim.days import Calendar, Date
-from sstclim.errors import InputError
+from sstclim.errors import BadFileError, InputError
 from sstclim.model import Coding, Grid, Selection, Source, Statistic
 from sstclim.plan.axis import Axis, Table
 from sstclim.plan.coding import choose_coding
@@ -31,6 +31,12 @@ class Index(Protocol):
     def days(self) -> Sequence[int]: ...
     @property
     def dated_by_name(self) -> bool: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+    @property
+    def skipped(self) -> Sequence[BadFileError]: ...
+    @property
+    def file_count(self) -> int: ...
     def locate(self, days: Iterable[int]) -> dict[int, Source]: ...
 
 

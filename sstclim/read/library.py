@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple
 
 import netCDF4
@@ -55,7 +55,7 @@ def chunk_shape(file: DataFile) -> tuple[int, ...] | None:
 
 def slabs(
     file: DataFile, days: list[tuple[int, ...]], where: Selection, coding: Coding
-) -> Iterator[Slab]:
+) -> Generator[Slab, None, None]:
     """Arrays that hold `where` at the time steps of these days."""
     layout = file.layout
     left, right = where.spans[0][0], where.spans[-1][1]

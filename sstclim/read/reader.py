@@ -92,9 +92,11 @@ class Reader:
         from sstclim.read import library
 
         file, steps = wanted[0][2].file, [source.steps for _, _, source in wanted]
-        for slab, members in library.slabs(file, steps, where, self._coding):
-            rows: list[_Row] = [(wanted[i][0], [(wanted[i][1], slab, steps[i])]) for i in members]
-            self.finish(self._start(where, rows))
+        with contextlib.closing(library.slabs(file, steps, where, self._coding)) as slabs:
+            for slab, members in slabs:
+                rows: list[_Row]
+                rows = [(wanted[i][0], [(wanted[i][1], slab, steps[i])]) for i in members]
+                self.finish(self._start(where, rows))
 
     @contextlib.contextmanager
     def _naming_misfits(self) -> Iterator[None]:

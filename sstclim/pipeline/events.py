@@ -1,0 +1,29 @@
+"""What a run tells whoever is watching."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sstclim.engines import Backend
+from sstclim.plan import Job, Schedule
+from sstclim.resources import Resources
+
+
+class Plan(NamedTuple):
+    job: Job
+    resources: Resources
+    backend: Backend
+    schedule: Schedule
+
+
+class Observer:
+    """Watches nothing; a subclass takes the events that it wants."""
+
+    def warned(self, message: str) -> None:
+        pass
+
+    def planned(self, plan: Plan) -> None:
+        pass
+
+    def advanced(self, done: int, total: int) -> None:
+        """In cells times days."""

@@ -1,0 +1,119 @@
+"""catalog → plan → read → pool → engine → write."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from sstclim.config import Settings
+from sstclim.engines import Backend
+from sstclim.errors import BadFileError
+from sstclim.pipeline.events import Observer, Plan
+from sstclim.pipeline.prepare import make_plan, open_archive, start_backend
+from sstclim.pipeline.stream import Stream
+from sstclim.plan import Index, Job, make_job
+from sstclim.resources import Resources
+from sstclim.team import Team
+from sstclim.write import Output
+
+
+@dataclass
+class Outcome:
+    plan: Plan
+    output: Output
+    skipped: list[BadFileError] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)  # on the clock, one after another
+    thread_seconds: dict[str, float] = field(default_factory=dict)  # of the stages that overlap
+    bytes: dict[str, int] = field(default_factory=dict)
+
+
+def run(
+    settings: Settings, resources: Resources, open_output: Callable[[Job], Output], observer: Observer
+) -> Outcome:
+    start = time.perf_counter()
+    backend = start_backend(settings, resources)
+    with open_archive(settings, resources) as archive:
+        catalog_seconds = time.perf_counter() - start
+        outcome = run_on(archive, settings, resources, backend, open_output, observer)
+    outcome.seconds = {"catalog": catalog_seconds, **outcome.seconds}
+    return outcome
+
+
+def run_on(
+    index: Index,
+    settings: Settings,
+    resources: Resources,
+    backend: Future[Backend],
+    open_output: Callable[[Job], Output],
+    observer: Observer,
+) -> Outcome:
+    """A file that proves bad only when its data is read is skipped by starting again without it."""
+    bad: list[BadFileError] = []
+    while True:
+        start = time.perf_counter()
+        job = make_job(index, settings, resources.shard, [error.path for error in bad])
+        skipped = [*index.skipped, *bad]
+        warn_of_input(job, skipped, observer)
+        output = open_output(job)
+        try:
+            outcome = Outcome(make_plan(job, resources, backend.result(), output, observer), output)
+            outcome.seconds["plan"] = time.perf_counter() - start
+            observer.planned(outcome.plan)
+            _execute(outcome, observer)
+        except BadFileError as error:
+            if settings.strict or not settings.skip_bad_files or error.path in job.excluded:
+                raise
+            bad.append(error)
+        else:
+            outcome.skipped = skipped
+            return outcome
+
+
+def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> None:
+    for message in (*job.index.notes, *(f"Skipped {each.path}, which {each.cause}." for each in skipped)):
+        observer.warned(message)
+    if job.absent:
+        observer.warned(f"{job.absence}. The results rest on the other days.")
+
+
+def _execute(outcome: Outcome, observer: Observer) -> None:
+    plan, output, start = outcome.plan, outcome.output, time.perf_counter()
+    with _closing(output), contextlib.closing(Team(plan.schedule.threads)) as team:
+        owed = output.expect(plan.schedule.blocks, team)
+        if any(owed):
+            found_values = _stream(plan, team, output, owed, observer)
+            if not found_values and all(len(days) == len(plan.job.days) for days in owed):
+                observer.warned(
+                    "Every result is missing: no cell has enough valid samples. "
+                    "Check --variable, --region and --min-samples; the input may be all land."
+                )
+        outcome.seconds["stream"] = time.perf_counter() - start
+        output.finish()
+    outcome.seconds["finish"] = time.perf_counter() - start - outcome.seconds["stream"]
+    outcome.thread_seconds, outcome.bytes = dict(team.seconds), dict(team.bytes)
+
+
+def _stream(
+    plan: Plan, team: Team, output: Output, owed: list[tuple[int, ...]], observer: Observer
+) -> bool:
+    engine = plan.backend.engine(plan.job.statistic, plan.job.coding, team)
+    # The threads stop first: they write into the engine's memory.
+    with contextlib.ExitStack() as stack:
+        stack.callback(engine.close)
+        stream = stack.enter_context(contextlib.closing(Stream(plan, team, engine, output)))
+        stack.callback(team.close)
+        stream.run(owed, observer)
+    return stream.found_values
+
+
+@contextlib.contextmanager
+def _closing(output: Output) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        output.close(error)
+        raise
+    output.close(None)

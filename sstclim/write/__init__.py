@@ -1,0 +1,24 @@
+"""From finished days to files. A file appears under its name only when it is whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sstclim.plan import Job
+from sstclim.resources import Resources
+from sstclim.write.folder import FolderOutput
+from sstclim.write.interface import Day, Output
+from sstclim.write.single import SingleOutput
+
+__all__ = ["Day", "Output", "is_single_file", "on_disk"]
+
+
+def is_single_file(output: str) -> bool:
+    return output.lower().endswith(".nc")
+
+
+def on_disk(job: Job, resources: Resources, warn: Callable[[str], None]) -> Output:
+    """The output that the settings name. Nothing is written before its `expect`."""
+    if is_single_file(job.settings.output):
+        return SingleOutput(job, warn, resources)
+    return FolderOutput(job, warn)

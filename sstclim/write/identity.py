@@ -1,0 +1,88 @@
+"""What an output says of its own making, so that a later run can tell whether it still holds."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sstclim._version import __version__
+from sstclim.library_lock import LIBRARY_LOCK
+from sstclim.plan import Job, Row
+
+FORMAT = 1
+FINGERPRINT = "sstclim_fingerprint"
+_RESULTS = 1  # raise it when a correction changes results, so that --resume keeps none from before
+_DECISIVE = ("level", "window", "percentile", "method", "smooth", "preset", "min_samples")
+
+
+class Fingerprint(NamedTuple):
+    settings: str
+    inputs: str
+    excluded: str  # the files that proved bad while being read
+
+    def __str__(self) -> str:
+        return "-".join(self)
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def recipe(job: Job) -> dict[str, Any]:
+    """The settings that decide a day's values, under the configuration's keys."""
+    settings = job.settings.as_dict()
+    decisive = {key: settings[key] for key in (*_DECISIVE, "precision", "region", "count")}
+    return {"variable": job.index.variable, "years": list(job.years), **decisive}
+
+
+def attributes(job: Job) -> dict[str, str | int]:
+    return {
+        "sstclim_format": FORMAT,
+        "sstclim_version": __version__,
+        "sstclim_settings": json.dumps(recipe(job)),
+        "sstclim_calendar": job.index.calendar.value,
+    }
+
+
+class Fingerprints:
+    """An input counts as unchanged while its path, size and time of modification are."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._rows: dict[Row, tuple[str, frozenset[str]]] = {}
+        self._folder = os.getcwd()
+        self.settings = digest(_RESULTS, sorted(recipe(job).items()))
+
+    def of(self, days: Iterable[int]) -> Fingerprint:
+        """For days of another shard, this reads the headers of their files."""
+        job, days = self._job, sorted(days)
+        rows = job.axis.rows(days)
+        new = [row for row in rows if row not in self._rows]
+        wanted = job.table.days(new)
+        sources = job.sources if wanted.issubset(job.sources) else job.index.locate(sorted(wanted))
+        for row in new:
+            found = [sources[day] for day in job.table[row] if day in sources]
+            files = [(self._path(file.path), file.size, file.mtime_ns, s) for file, s in found]
+            self._rows[row] = digest(files), job.excluded.intersection(f.path for f, _ in found)
+        inputs = digest(days, job.coding, [self._rows[row][0] for row in rows])
+        excluded = sorted({self._path(path) for row in rows for path in self._rows[row][1]})
+        return Fingerprint(self.settings, inputs, digest(excluded)[:8])
+
+    def _path(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._folder, path))
+
+
+def stored_fingerprint(path: str) -> Fingerprint | None:
+    """None unless the file is whole and sstclim's own."""
+    import h5py
+
+    try:
+        # Without HDF5's own lock: Lustre often has none, and a reader elsewhere may hold it.
+        with LIBRARY_LOCK, open(path, "rb") as raw, h5py.File(raw, "r") as file:
+            text = file.attrs[FINGERPRINT]
+        return Fingerprint(*(text.decode() if isinstance(text, bytes) else text).split("-"))
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError, AttributeError):
+        return None

@@ -1,0 +1,38 @@
+"""Where finished days go."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from sstclim.model import Block
+from sstclim.team import Team
+
+
+class Day(NamedTuple):
+    day: int
+    fields: list[memoryview]  # each holds a block's cells, row by row
+
+
+class Output(Protocol):
+    @property
+    def types(self) -> str:
+        """A letter for each field: d (float64), f (float32) or i (int32)."""
+
+    @property
+    def resident_bytes(self) -> int:
+        """The memory that it will take, beyond its libraries."""
+
+    @property
+    def kept_days(self) -> int:
+        """How many days `expect` found finished."""
+
+    def expect(self, blocks: list[Block], team: Team) -> list[tuple[int, ...]]:
+        """For each block, the days that are still to be written."""
+
+    def write(self, block: Block, days: list[Day]) -> None: ...
+
+    def finish(self) -> None:
+        """Called once all that was expected is written, and the buffers are freed."""
+
+    def close(self, error: BaseException | None) -> None:
+        """Called last, whatever happened, when no thread is writing."""
