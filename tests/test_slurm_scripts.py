@@ -1,0 +1,167 @@
+"""The scripts' own decisions, with stand-ins for Slurm, the toolkit and the wheels."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from sstclim.config import from_keywords
+
+ROOT = Path(__file__).parents[1]
+SCRIPTS = ROOT / "scripts/slurm"
+AWKWARD = "it's $(a) [b]"
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the scripts are for Linux")
+
+
+def program(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/bash\n{body}\n")
+    path.chmod(0o755)
+
+
+def recorder(path):
+    """A program that notes its name and arguments, and the toolkit that it was given."""
+    program(path, 'printf "%s\\t" "${MARK:-}" "${0##*/}" "$@" >> "$CALLS"; echo >> "$CALLS"')
+
+
+@pytest.fixture
+def job(tmp_path):
+    folder = tmp_path / AWKWARD
+    folder.mkdir()
+    program(tmp_path / "bin/python", f'exec {shlex.quote(sys.executable)} "$@"')
+    recorder(tmp_path / "bin/sstclim")
+    recorder(tmp_path / "bin/srun")
+    for version in ("9.0", "22.10.1", "25.04.4"):
+        program(tmp_path / f"kits/dtk-{version}/bin/hipcc", "")
+        (tmp_path / f"kits/dtk-{version}/env.sh").write_text(f"export MARK={version}$UNSET\nfalse")
+
+    def run(script, *arguments, **variables):
+        calls = tmp_path / "calls"
+        calls.write_text("")
+        environ = {name: value for name, value in os.environ.items() if "SLURM" not in name}
+        environ.update(
+            PATH=f"{tmp_path}/bin:{os.environ['PATH']}",
+            PYTHONPATH=str(ROOT),
+            CALLS=str(calls),
+            SLURM_JOB_ID="7",
+            SSTCLIM_TOOLKIT=str(tmp_path / "kits"),
+        )
+        done = subprocess.run(
+            [SCRIPTS / script, *arguments],
+            cwd=folder,
+            env={**environ, **variables},
+            capture_output=True,
+            text=True,
+        )
+        return done, [line.split("\t")[:-1] for line in calls.read_text().splitlines()]
+
+    return run
+
+
+def test_the_job_runs_on_four_devices_of_the_newest_toolkit_and_then_validates(job, tmp_path):
+    (tmp_path / AWKWARD / "sstclim.yaml").write_text("output: my result")
+    done, calls = job("climatology.sbatch", AWKWARD, SSTCLIM_REFERENCE=str(tmp_path / AWKWARD))
+    assert done.returncode == 0, done.stderr
+    run = ["sstclim", "run", "--resume", "--gpus-per-node", "4", AWKWARD]
+    assert calls == [
+        ["25.04.4", "srun", "--cpu-bind=none", *run],
+        ["25.04.4", "sstclim", "validate", "--", "my result", str(tmp_path / AWKWARD)],
+    ]
+
+
+def test_a_named_toolkit_is_used_even_if_it_is_older(job, tmp_path):
+    _, calls = job("climatology.sbatch", SSTCLIM_TOOLKIT=str(tmp_path / "kits/dtk-22.10.1"))
+    assert [call[0] for call in calls] == ["22.10.1"]
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "variables", "status", "words"),
+    [
+        ("climatology.sbatch", ["--window", "4"], {}, 2, "4 is even"),
+        ("climatology.sbatch", [], {"SSTCLIM_REFERENCE": "gone"}, 2, "gone, which does not exist"),
+        ("climatology.sbatch", [], {"SSTCLIM_TOOLKIT": "gone"}, 3, "has no bin/hipcc"),
+        ("profile.sbatch", [], {"SSTCLIM_PROFILER": "true"}, 3, "needs hipprof"),
+        ("build-wheelhouse.sh", ["--python", "3.8"], {}, 2, "3.9 or later"),
+        ("build-wheelhouse.sh", [".."], {}, 2, "not empty"),
+        ("install-offline.sh", [], {}, 2, "no sstclim wheel"),
+    ],
+)
+def test_a_mistake_stops_a_script_before_any_work(job, script, arguments, variables, status, words):
+    done, calls = job(script, *arguments, **variables)
+    assert (done.returncode, calls) == (status, [])
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("profiler", "passes", "start"),
+    [
+        ("hipprof", 1, "--pmc --pmc-type 3 sstclim run"),
+        ("rocprofv3", 3, "-i ../units.txt --output-format csv -d . -- sstclim run"),
+        ("rocprof", 3, "-i ../units.txt --timestamp on -o results.csv sstclim run"),
+    ],
+)
+def test_the_profile_repeats_one_job_in_each_pass(job, tmp_path, profiler, passes, start):
+    recorder(tmp_path / "kits/dtk-25.04.4/bin" / profiler)
+    (tmp_path / AWKWARD / "data").mkdir()
+    done, calls = job("profile.sbatch", "data", "--window", "5", SSTCLIM_PROFILER=profiler)
+    assert done.returncode == 0, done.stderr
+    assert [call[1] for call in calls] == ["sstclim"] + [profiler] * passes
+    assert " ".join(calls[1][2:]).startswith(start)
+    kept = from_keywords(config=tmp_path / AWKWARD / "profile-7/settings.yaml")
+    assert (kept.input, kept.window) == ((str(tmp_path / AWKWARD / "data"),), 5)
+
+
+def wheel(folder, name, version, tag="py3-none-any", requires=None):
+    with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as archive:
+        info = f"{name}-{version}.dist-info"
+        needs = f"Requires-Dist: {requires}\n" if requires else ""
+        archive.writestr(f"{name}.py", f"def main(): print({version!r})")
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+        )
+        archive.writestr(
+            f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
+        )
+        archive.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{name} = {name}:main\n")
+        archive.writestr(f"{info}/RECORD", "")
+    return archive.filename
+
+
+def test_the_offline_install_keeps_the_clusters_cupy_and_numpy(tmp_path):
+    pytest.importorskip("ensurepip")
+    cluster, house, ours = tmp_path / "cluster", tmp_path / "wheel house", tmp_path / "my env"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", cluster], check=True)
+    for name, version in (("numpy", "1.24.3"), ("cupy", "12.0.0b3")):
+        with zipfile.ZipFile(wheel(tmp_path, name, version)) as archive:
+            archive.extractall(next(cluster.glob("lib/*/site-packages")))
+    house.mkdir()
+    tag = "cp{}{}-none-any".format(*sys.version_info)
+    wheel(house, "sstclim", "1.0", tag, requires="needy")
+    wheel(house, "needy", "1.0", requires="numpy>=1.24")
+    wheel(house, "needy", "2.0", requires="numpy>=2")
+    wheel(house, "numpy", "2.0.2")
+
+    install = [
+        shutil.copy(SCRIPTS / "install-offline.sh", house),
+        "--python",
+        cluster / "bin/python",
+    ]
+    done = subprocess.run([*install, ours], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "cupy==12.0.0b3 numpy==1.24.3" in done.stdout
+    code = "import cupy, needy, numpy; cupy.main(); numpy.main(); needy.main()"
+    versions = subprocess.check_output([ours / "bin/python", "-c", code], cwd=tmp_path, text=True)
+    assert versions.split() == ["12.0.0b3", "1.24.3", "1.0"]
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
+def test_the_scripts_pass_shellcheck():
+    scripts = [*SCRIPTS.glob("*.sh"), *SCRIPTS.glob("*.sbatch")]
+    done = subprocess.run(["shellcheck", "-x", *scripts], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
