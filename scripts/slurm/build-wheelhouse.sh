@@ -42,13 +42,20 @@ python=$tools/bin/python
     "python=$version" pip gxx_linux-64=13 sysroot_linux-64=2.17 cmake ninja patchelf
 export PATH=$tools/bin:$PATH PYTHONNOUSERSITE=1
 unset PYTHONPATH CFLAGS CXXFLAGS CPPFLAGS CMAKE_ARGS  # they could tie the wheel to this machine
-"$python" -m pip install --quiet auditwheel
+"$python" -m pip install --quiet auditwheel wheel
 
 # CentOS 7's libstdc++ predates C++17, so the wheel carries its own, hidden from other libraries.
 CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++ \
     LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL" \
     "$python" -m pip wheel --no-deps --config-settings "build-dir=$work/build" \
     --wheel-dir "$work/built" "$source"
+
+# conda's compiler records its own temporary folder as a place to find libraries, where anyone on
+# the cluster could put some.
+"$python" -m wheel unpack --dest "$work/unpacked" "$work"/built/sstclim-*.whl
+find "$work/unpacked" -name '*.so' -exec patchelf --remove-rpath {} +
+"$python" -m wheel pack --dest-dir "$work/built" "$work"/unpacked/sstclim-*
+
 # This fails if the extension uses a symbol that glibc 2.17 lacks.
 "$python" -m auditwheel repair --plat manylinux2014_x86_64 --wheel-dir "$work/checked" \
     "$work"/built/sstclim-*.whl
