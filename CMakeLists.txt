@@ -9,3 +9,5 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+
+add_subdirectory(native/headers)

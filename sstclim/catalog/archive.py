@@ -25,7 +25,7 @@ def scan(
     skip_bad_files: bool = False,
     keep_open: int = 0,
 ) -> Archive:
-    """Index files, folders and globs. Up to `keep_open` files stay open until the archive closes."""
+    """Index files, folders and globs. Up to `keep_open` files stay open with the archive."""
     paths = list_files(inputs)
     files = Files(HeaderReader(variable, level, threads, keep_open), skip_bad_files)
     try:

@@ -35,6 +35,10 @@ RawRun = tuple[int, int]
 # The fields of `model.Chunked`; the fill is empty if the writer turned filling off.
 RawChunks = tuple[tuple[int, ...], tuple[int, ...], bytes, bytes]
 RawStorage = Optional[Union[RawRun, RawChunks]]
+# The fields of `Variable`, with each attribute as its name, dtype and content.
+RawVariable = tuple[
+    bytes, str, tuple[int, ...], tuple[bytes, ...], tuple[tuple[str, str, bytes], ...]
+]
 
 
 class Refusal(Exception):

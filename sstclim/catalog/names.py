@@ -9,9 +9,14 @@ import re
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".Z")
 
 _NETCDF = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5")
-_OTHER_EXTENSIONS = frozenset(
-    ["aria2", "bak", "cfg", "crdownload", "csv", "download", "err", "htm", "html", "ini", "ipynb", "jpg", "json", "lock", "log", "m", "md", "md5", "out", "part", "partial", "pdf", "png", "py", "r", "rst", "sh", "sha1", "sha256", "sha512", "svg", "swp", "tar", "temp", "tgz", "tmp", "toml", "txt", "xml", "yaml", "yml", "zip"]
-)
+_OTHER_EXTENSIONS = {
+    *("aria2", "bak", "crdownload", "download", "lock", "part", "partial", "swp", "temp", "tmp"),
+    *("md5", "sha1", "sha256", "sha512"),
+    *("csv", "htm", "html", "jpg", "md", "pdf", "png", "rst", "svg", "txt", "xml"),
+    *("cfg", "err", "ini", "json", "log", "out", "toml", "yaml", "yml"),
+    *("ipynb", "m", "py", "r", "sh"),
+    *("tar", "tgz", "zip"),
+}
 _DATE = re.compile(r"(?<!\d)([12]\d{3})([-_.]?)(\d\d)\2(\d\d)(?:\d\d){0,3}(?!\d)", re.ASCII)
 
 

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import enum
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sstclim import _headers
 from sstclim.catalog import faults, library
-from sstclim.catalog.form import Form, find_form
-from sstclim.catalog.header import RawStorage, Refusal, Variable
+from sstclim.catalog.form import Form, find_form, has_ragged_dimension
+from sstclim.catalog.header import (
+    ATTRIBUTES,
+    OWN_OUTPUT,
+    Attribute,
+    RawStorage,
+    RawVariable,
+    Refusal,
+    Variable,
+)
 from sstclim.catalog.names import claims_data
 from sstclim.errors import BadFileError, InputError
+
+_FILES_PER_THREAD = 64  # in a batch; errors and interrupts are noticed between batches
 
 
 class Reading(NamedTuple):
@@ -25,48 +38,92 @@ class Reading(NamedTuple):
     time_units: bytes  # apart from the form, since many archives give each file its own epoch
 
 
+class _Verdict(enum.Enum):
+    OWN_OUTPUT = enum.auto()
+    NEEDS_LIBRARY = enum.auto()
+
+
 class HeaderReader:
     """Owns the descriptors that it leaves open."""
 
     def __init__(self, variable: str | None, level: int | None, threads: int, keep_open: int):
         self._variable = variable
         self._level = level
+        self._threads = max(threads, 1)
+        self._meanings: list[Form | Refusal | _Verdict] = []  # by token
+        self._native = _headers.Reader(ATTRIBUTES, OWN_OUTPUT, _find_libdeflate, keep_open)
 
     def close(self) -> None:
-        pass
+        self._native.close()
 
     def read(self, paths: Sequence[str]) -> Iterator[Reading | BadFileError | None]:
         """An item a path; None for a file that holds no input."""
-        for path in paths:
-            try:
-                with open(path, "rb") as file:
-                    start = file.read(4096)
-                    status = os.fstat(file.fileno())
-            except OSError as error:
-                yield BadFileError(path, f"cannot be read ({error.strerror})")
-                continue
-            if not start.startswith(b"CDF") and b"\x89HDF" not in start:
-                yield faults.foreign(path, start) if claims_data(path) else None
-                continue
-            try:
-                yield self._through_library(path, status.st_size, status.st_mtime_ns)
-            except BadFileError as error:
-                yield error
+        encoding, errors = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+        size = _FILES_PER_THREAD * self._threads
+        for start in range(0, len(paths), size):
+            batch = paths[start : start + size]
+            encoded = [path.encode(encoding, errors) for path in batch]
+            results = self._native.read(encoded, self._threads, self._interpret)
+            for path, result in zip(batch, results):
+                if not isinstance(result, tuple):
+                    yield self._after_failure(path, result)
+                elif isinstance(meaning := self._meanings[result[0]], Form):
+                    yield Reading(meaning, *result[1:])
+                elif isinstance(meaning, Refusal):
+                    raise InputError(f"{path} {meaning}")
+                elif meaning is _Verdict.NEEDS_LIBRARY:
+                    yield self._through_library(path, result[1], result[2])
+                else:
+                    yield None
 
-    def _through_library(self, path: str, size: int, mtime_ns: int) -> Reading | None:
+    def _interpret(
+        self, raw: tuple[RawVariable, ...], own_output: bool
+    ) -> tuple[int, bytes, list[bytes], bytes]:
+        variables = {variable.name: variable for variable in map(_variable, raw)}
+        meaning: Form | Refusal | _Verdict
+        try:
+            meaning = _Verdict.OWN_OUTPUT if own_output else self._find_form(variables)
+        except Refusal as refusal:
+            meaning = refusal.with_traceback(None)
+        if isinstance(meaning, Form) and has_ragged_dimension(meaning):
+            meaning = _Verdict.NEEDS_LIBRARY
+        self._meanings.append(meaning)
+        token = len(self._meanings) - 1
+        if not isinstance(meaning, Form):
+            return token, b"", [], b""
+        field, *names = (
+            name.encode(errors="surrogateescape")
+            for name in (meaning.field.name, *_coordinate_names(meaning))
+        )
+        return token, field, names, names[2]
+
+    def _after_failure(self, path: str, failure: _headers.Failure) -> Reading | BadFileError | None:
+        if failure.kind == "unsupported":
+            return self._through_library(path, failure.size, failure.mtime_ns)
+        if failure.kind == "truncated":
+            return faults.truncated(path, failure.size, failure.number)
+        if failure.kind == "damaged":
+            return BadFileError(path, f"is damaged ({failure.detail.decode()})")
+        if failure.kind == "system":
+            return faults.unreadable(path, failure.number)
+        return faults.foreign(path, failure.detail) if claims_data(path) else None
+
+    def _through_library(self, path: str, size: int, mtime: int) -> Reading | BadFileError | None:
         forms: list[Form] = []
 
         def choose(variables: dict[str, Variable], own_output: bool) -> list[str]:
             if own_output:
                 return []
-            try:
-                forms.append(self._find_form(variables))
-            except Refusal as refusal:
-                raise InputError(f"{path} {refusal}") from None
+            forms.append(self._find_form(variables))
             return _coordinate_names(forms[0])
 
-        values, time_units = library.read_header(path, choose)
-        return Reading(forms[0], size, mtime_ns, -1, None, values, time_units) if forms else None
+        try:
+            values, time_units = library.read_header(path, choose)
+        except Refusal as refusal:
+            raise InputError(f"{path} {refusal}") from None
+        except BadFileError as error:
+            return error
+        return Reading(forms[0], size, mtime, -1, None, values, time_units) if forms else None
 
     def _find_form(self, variables: dict[str, Variable]) -> Form:
         form = find_form(variables, self._variable, self._level)
@@ -76,3 +133,20 @@ class HeaderReader:
 
 def _coordinate_names(form: Form) -> list[str]:
     return [coordinate.variable.name if coordinate else "" for coordinate in form.coordinates]
+
+
+def _variable(raw: RawVariable) -> Variable:
+    name, dtype, shape, dimensions, attributes = raw
+    return Variable(
+        name.decode(errors="surrogateescape"),
+        dtype,
+        shape,
+        tuple(dimension.decode(errors="surrogateescape") for dimension in dimensions),
+        {key: Attribute(its_dtype, content) for key, its_dtype, content in attributes},
+    )
+
+
+def _find_libdeflate() -> bytes:
+    from sstclim.libdeflate import library_path  # uncompressed archives never pay for this
+
+    return os.fsencode(library_path())

@@ -10,9 +10,7 @@ from sstclim.catalog.header import Refusal, Variable
 
 CONTEST_NAME = "data"
 
-_NAMES = frozenset(
-    ["analysed_sst", "analyzed_sst", "sea_surface_temperature", "sosstsst", "sst", "sstk", "thetao", "tos"]
-)
+_NAMES = ("sst", "analysed_sst", "sea_surface_temperature", "sosstsst", "sstk", "thetao", "tos")
 _STANDARD_NAME = re.compile(
     r"sea_surface_(foundation_|skin_|subskin_)?temperature"
     r"|sea_water_(potential_|conservative_)?temperature"
@@ -34,7 +32,7 @@ def is_sst(variable: Variable) -> bool:
 
 def choose_variable(variables: Mapping[str, Variable], wanted: str | None) -> Variable:
     """The variable named `wanted`, else the only one like SST, else the only one."""
-    if wanted in variables and variables[wanted].dtype:
+    if wanted is not None and wanted in variables and variables[wanted].dtype:
         return variables[wanted]
     fields = _fields(variables)
     if not fields:
