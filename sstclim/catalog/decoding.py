@@ -8,9 +8,7 @@ from array import array
 from sstclim.catalog.header import Refusal, Variable, unpack
 from sstclim.model import Decoding
 
-_DEFAULT_FILL = {
-    "i1": -127,
-    "u1": 255,
+_DEFAULT_FILL = {  # bytes have none: they have too few values to spare one
     "i2": -32767,
     "u2": 65535,
     "i4": -2147483647,
@@ -29,7 +27,7 @@ def find_decoding(variable: Variable) -> Decoding:
     if _is_unsigned(variable):
         # The signed type's default fill is an ordinary value halfway up the unsigned range.
         dtype = dtype.replace("i", "u")
-    elif not fill:
+    elif not fill and dtype[1:] in _DEFAULT_FILL:
         fill = [_DEFAULT_FILL[dtype[1:]]]
     marks = (_as_stored(mark, dtype) for mark in fill + _numbers(variable, "missing_value"))
     missing = dict.fromkeys(float(mark) for mark in marks if _can_hold(dtype, mark))

@@ -95,7 +95,7 @@ class Files:
         if not instants:
             raise BadFileError(path, "has no time steps")
         steps = times.steps_by_day(instants, clock)
-        if len(steps) > 2 and times.is_monthly(sorted(steps)):
+        if len(steps) > 1 and times.is_monthly(sorted(steps)):
             raise Refusal(f"holds monthly data. {times.USE_DAILY}")
         if form.bounds and clock.unit:
             ends = decode(form.bounds.decoding, reading.values[3])
