@@ -38,3 +38,4 @@ endif()
 
 install(TARGETS _native LIBRARY DESTINATION sstclim)
 install(DIRECTORY hip DESTINATION sstclim)
+add_subdirectory(native/headers)
