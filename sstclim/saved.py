@@ -240,7 +240,7 @@ def _calendar(dataset: netCDF4.Dataset) -> Calendar | None:
     names = {calendar.value: calendar for calendar in Calendar}
     names.update(dict.fromkeys(("gregorian", "proleptic_gregorian"), Calendar.STANDARD))
     names.update({"365_day": Calendar.NOLEAP, "366_day": Calendar.ALL_LEAP})
-    return names.get(str(getattr(dataset, "calendar", "")).lower())
+    return names.get(str(getattr(dataset, "sstclim_calendar", "")).lower())
 
 
 def _coordinates(

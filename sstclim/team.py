@@ -38,7 +38,9 @@ class Team:
         try:
             self.start = _native.Team(threads, self.instruction_set)
         except RuntimeError as error:
-            raise ResourceError(f"Cannot start {threads} threads: {error}. Lower --threads.") from None
+            raise ResourceError(
+                f"Cannot start {threads} threads: {error}. Lower --threads."
+            ) from None
         self.seconds: defaultdict[str, float] = defaultdict(float)  # by stage, over all threads
         self.bytes: Counter[str] = Counter()
 

@@ -36,7 +36,7 @@ def test_gives_back_what_was_stored(write, percentiles, curvilinear):
 
 
 def test_reads_the_settings_and_the_calendar(write):
-    path = write(fields(), sstclim_format=1, sstclim_settings='{"window": 5}', calendar="noleap")
+    path = write(fields(), sstclim_format=1, sstclim_settings='{"window": 5}', sstclim_calendar="noleap")
     with open_climatology(path) as saved:
         assert (saved.settings, saved.calendar) == ({"window": 5}, Calendar.NOLEAP)
 
@@ -83,9 +83,9 @@ def test_one_day_file_opens_alone(tmp_path):
         ([60, 366], {}, (12, 31), False),
         ([58, 59], {}, (2, 28), False),
         ([60, 152], {}, (6, 1), True),
-        ([60, 152], {"calendar": "standard"}, (6, 1), True),
-        ([60, 152], {"calendar": "all_leap"}, (5, 31), False),
-        ([59, 60], {"calendar": "360_day"}, (2, 30), False),
+        ([60, 152], {"sstclim_calendar": "standard"}, (6, 1), True),
+        ([60, 152], {"sstclim_calendar": "all_leap"}, (5, 31), False),
+        ([59, 60], {"sstclim_calendar": "360_day"}, (2, 30), False),
         (range(1, 361), {}, (12, 30), True),
     ],
 )

@@ -22,7 +22,7 @@ class Observer:
     def warned(self, message: str) -> None:
         pass
 
-    def planned(self, plan: Plan) -> None:
+    def planned(self, plan: Plan, output_types: str) -> None:
         pass
 
     def advanced(self, done: int, total: int) -> None:

@@ -75,7 +75,9 @@ def make_plan(
     job: Job, resources: Resources, backend: Backend, output: Output, observer: Observer
 ) -> Plan:
     cell_days = job.grid.cells * len(job.days)
-    if job.settings.backend == "auto" and devices_would_pay(job.statistic, job.coding, cell_days, resources):
+    if job.settings.backend == "auto" and devices_would_pay(
+        job.statistic, job.coding, cell_days, resources
+    ):
         try:
             backend = open_backend("gpu", resources)
         except ResourceError as error:

@@ -31,7 +31,10 @@ class Outcome:
 
 
 def run(
-    settings: Settings, resources: Resources, open_output: Callable[[Job], Output], observer: Observer
+    settings: Settings,
+    resources: Resources,
+    open_output: Callable[[Job], Output],
+    observer: Observer,
 ) -> Outcome:
     start = time.perf_counter()
     backend = start_backend(settings, resources)
@@ -61,7 +64,7 @@ def run_on(
         try:
             outcome = Outcome(make_plan(job, resources, backend.result(), output, observer), output)
             outcome.seconds["plan"] = time.perf_counter() - start
-            observer.planned(outcome.plan)
+            observer.planned(outcome.plan, output.types)
             _execute(outcome, observer)
         except BadFileError as error:
             if settings.strict or not settings.skip_bad_files or error.path in job.excluded:
@@ -73,7 +76,10 @@ def run_on(
 
 
 def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> None:
-    for message in (*job.index.notes, *(f"Skipped {each.path}, which {each.cause}." for each in skipped)):
+    for message in (
+        *job.index.notes,
+        *(f"Skipped {each.path}, which {each.cause}." for each in skipped),
+    ):
         observer.warned(message)
     if job.absent:
         observer.warned(f"{job.absence}. The results rest on the other days.")

@@ -151,7 +151,11 @@ class Stream:
         fields = {day: self._fields(self._days[day], block) for day in used}
         count = len(types) - 1 if self._statistic.count else None
         means = [
-            ([fields[day][field] for day in (counted if field == count else terms)], to[field], dtype)
+            (
+                [fields[day][field] for day in (counted if field == count else terms)],
+                to[field],
+                dtype,
+            )
             for field, dtype in enumerate(types)
             for terms, counted, to in wanted
         ]
@@ -168,7 +172,9 @@ class Stream:
     def _submit(self, block: Block, days: list[Day], home: Slots, slots: list[memoryview]) -> None:
         while self._writing and self._writing[0].future.done():
             self._retire()  # so that a full disk is heard of at once
-        self._writing.append(_Writing(self._writer.submit(self._output.write, block, days), home, slots))
+        self._writing.append(
+            _Writing(self._writer.submit(self._output.write, block, days), home, slots)
+        )
 
     def _wait_for(self, slots: Slots, count: int) -> None:
         while len(slots) < count:

@@ -32,7 +32,9 @@ class Axis:
         # The day that is the mean of its neighbours, having no sample of its own.
         self.filled = self.dates.index(LEAP_DAY) if fills else None
         if self.smooth > len(self.dates):
-            raise InputError(f"--smooth {self.smooth} is longer than this calendar's year. Lower it.")
+            raise InputError(
+                f"--smooth {self.smooth} is longer than this calendar's year. Lower it."
+            )
 
     def __len__(self) -> int:
         return len(self.dates)

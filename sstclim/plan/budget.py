@@ -71,7 +71,9 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
         cells = _padded(tiling.most_cells)
         peak = budget.taken + threads * per_thread + cells * each
         visits = tiling.visits * min(batches, 1 + (chunking.steps - 1) / length)
-        return Schedule(tiling.blocks(), length, buffers, cells // TILE_CELLS, threads, peak, visits)
+        return Schedule(
+            tiling.blocks(), length, buffers, cells // TILE_CELLS, threads, peak, visits
+        )
 
     converts = job.axis.smooth > 1 or set(types) != {"d"}
     threads = max(1, min(budget.threads, room // 2 // per_thread))
@@ -120,6 +122,10 @@ def _candidates(job: Job, chunking: Chunking, converts: bool) -> Iterator[tuple[
         else:
             buffers = Buffers(rows, alive + 2 * ahead, 0)
         # With room for the next batch's rows, reading goes on while this one is computed.
-        yield length, len(batches), buffers._replace(rows=rows + (rows if len(batches) < 4 else ahead))
+        yield (
+            length,
+            len(batches),
+            buffers._replace(rows=rows + (rows if len(batches) < 4 else ahead)),
+        )
         if length in (_WHOLE_YEAR, 1):
             yield length, len(batches), buffers

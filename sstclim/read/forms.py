@@ -73,7 +73,9 @@ def _box_form(layout: Layout, coding: Coding, shape: Sequence[int], at: list[int
     return _form(layout.decoding, coding, box, steps, start)
 
 
-def _form(decoding: Decoding, coding: Coding, box: Triple, strides: Triple, start: int) -> _native.Form:
+def _form(
+    decoding: Decoding, coding: Coding, box: Triple, strides: Triple, start: int
+) -> _native.Form:
     missing = sorted({value for value in decoding.missing if not math.isnan(value)})
     return _native.Form(
         *(decoding.dtype, coding.exact, *to_samples(decoding, coding)),

@@ -19,7 +19,9 @@ _Row = tuple[memoryview, list[_Day]]
 
 
 class Reader:
-    def __init__(self, team: Team, sources: Mapping[int, Source], coding: Coding, years: int) -> None:
+    def __init__(
+        self, team: Team, sources: Mapping[int, Source], coding: Coding, years: int
+    ) -> None:
         self._team, self._sources, self._coding, self._years = team, sources, coding, years
         self._forms: dict[object, _native.Form] = {}
         self._inputs: dict[str, _native.Input] = {}
@@ -109,5 +111,7 @@ class Reader:
             if self._coding.exact or not math.isfinite(value):
                 cause = f"which cannot be averaged. {undeclared}"
             else:
-                cause = f"which the int16 precision cannot hold. Pass --precision exact. {undeclared}"
+                cause = (
+                    f"which the int16 precision cannot hold. Pass --precision exact. {undeclared}"
+                )
             raise InputError(f"{file.path} holds the value {value:.10g}, {cause}") from None

@@ -18,6 +18,7 @@ class ArrayOutput:
     """`values` is [field][day][row][column], with the days ascending; any `count` is apart."""
 
     kept_days = 0
+    is_in_place = True
 
     def __init__(self, job: Job) -> None:
         self._grid, statistic = job.grid, job.statistic

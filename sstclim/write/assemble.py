@@ -113,7 +113,9 @@ def _compress(
         remove(hidden)
 
 
-def _chunks(job: Job, maps: list[_Map], rows: int, threads: int) -> Iterator[tuple[Place, int, bytes]]:
+def _chunks(
+    job: Job, maps: list[_Map], rows: int, threads: int
+) -> Iterator[tuple[Place, int, bytes]]:
     grid, level = job.grid, job.settings.compress
 
     def pack(each: _Map, top: int) -> tuple[Place, int, bytes]:

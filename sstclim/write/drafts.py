@@ -57,7 +57,9 @@ def _covers(done: list[Block], block: Block) -> bool:
 
 
 class Drafts:
-    def __init__(self, layout: ContestLayout | CfLayout, grid: Grid, products: list[Product]) -> None:
+    def __init__(
+        self, layout: ContestLayout | CfLayout, grid: Grid, products: list[Product]
+    ) -> None:
         self._layout, self._grid, self._products = layout, grid, products
         self._by_day = {day: product for product in products for day in product.days}
         self._began = time.monotonic()
@@ -101,8 +103,12 @@ class Drafts:
                 draft.begin(layout.image(product.days, product.fingerprint))
             patches = []
             for day, fields in its_days:
-                for place, data, dtype in zip(layout.places(product.days, day), fields, layout.types):
-                    start = draft.offsets[place.variable] + place.maps * cells * struct.calcsize(dtype)
+                for place, data, dtype in zip(
+                    layout.places(product.days, day), fields, layout.types
+                ):
+                    start = draft.offsets[place.variable] + place.maps * cells * struct.calcsize(
+                        dtype
+                    )
                     patches.append(patch(self._grid, block, data, dtype, start))
             targets.append((os.fsencode(product.path), draft.descriptor, patches))
         self._team.finish("write", self._team.start.write(targets, False))
@@ -122,7 +128,9 @@ class Drafts:
 
     def _flush(self, products: list[Product]) -> None:
         drafts = [product.draft for product in products]
-        job = self._team.start.write([(os.fsencode(d.path), d.descriptor, []) for d in drafts], True)
+        job = self._team.start.write(
+            [(os.fsencode(d.path), d.descriptor, []) for d in drafts], True
+        )
         self._team.finish("write", job)
 
     def _publish(self, products: list[Product]) -> None:

@@ -38,7 +38,9 @@ class FolderOutput(OutputOnDisk):
             products.append(product)
         self._refuse_inputs(foreign)
         if outdated:
-            self._warn(f"Replacing {outdated} files in {self._folder} from other settings or inputs.")
+            self._warn(
+                f"Replacing {outdated} files in {self._folder} from other settings or inputs."
+            )
         return products
 
     def _refuse_strangers(self, names: set[str]) -> None:
@@ -48,7 +50,9 @@ class FolderOutput(OutputOnDisk):
             stored = stored_fingerprint(self._path(name))
             if stored is None or stored.settings != self._fingerprints.settings:
                 cause = "other settings" if stored else "another program, or is damaged"
-            elif name not in self._names or stored != self._fingerprints.of([self._names.index(name)]):
+            elif name not in self._names or stored != self._fingerprints.of(
+                [self._names.index(name)]
+            ):
                 cause = "other inputs"
             else:
                 continue

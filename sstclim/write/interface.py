@@ -26,6 +26,10 @@ class Output(Protocol):
     def kept_days(self) -> int:
         """How many days `expect` found finished."""
 
+    @property
+    def is_in_place(self) -> bool:
+        """After `finish`: false while the days wait in a part for other shards."""
+
     def expect(self, blocks: list[Block], team: Team) -> list[tuple[int, ...]]:
         """For each block, the days that are still to be written."""
 

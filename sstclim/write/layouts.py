@@ -32,7 +32,7 @@ def percentile_name(percentile: float) -> str:
 
 def _described(job: Job, what: str, coordinates: str) -> dict[str, str]:
     first, last = job.years
-    name = f"{what} of {job.index.variable} in a {job.axis.window}-day window, {first}-{last}"
+    name = f"{what} of {job.index.variable} in {job.axis.window}-day windows, {first}-{last}"
     units = "1" if what == "count" else job.index.units
     return {"long_name": name, "units": units, "coordinates": coordinates.strip()}
 
@@ -97,7 +97,9 @@ class CfLayout:
         several = len(self._percentiles) > 1
         places = [Place("seas", (at,), at)]
         for order in map(self._percentiles.index, statistic.percentiles):
-            places.append(Place("thresh", (order, at) if several else (at,), order * len(days) + at))
+            places.append(
+                Place("thresh", (order, at) if several else (at,), order * len(days) + at)
+            )
         return places + [Place("count", (at,), at)] * statistic.count
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
@@ -109,8 +111,12 @@ class CfLayout:
         job = self._job
         dates = [job.axis.dates[day] for day in days]
         long_name = f"day of a {len(job.axis)}-day year"
-        new.coordinate("doy", [day + 1 for day in days], "i4", {"long_name": long_name, "units": "1"})
-        new.small("month", ["doy"], [d.month for d in dates], "i4", {"long_name": "month", "units": "1"})
+        new.coordinate(
+            "doy", [day + 1 for day in days], "i4", {"long_name": long_name, "units": "1"}
+        )
+        new.small(
+            "month", ["doy"], [d.month for d in dates], "i4", {"long_name": "month", "units": "1"}
+        )
         of_month = {"long_name": "day of the month", "units": "1"}
         new.small("day", ["doy"], [d.day for d in dates], "i4", of_month)
         grid = ("y", "x") if job.grid.curvilinear else ("lat", "lon")
@@ -121,7 +127,9 @@ class CfLayout:
         percent = {"long_name": "percentile", "units": "percent"}
         if len(self._percentiles) > 1:
             new.coordinate("percentile", self._percentiles, "f8", percent)
-            new.large("thresh", ["percentile", *dims], self._real, _described(job, "percentile", beside))
+            new.large(
+                "thresh", ["percentile", *dims], self._real, _described(job, "percentile", beside)
+            )
         else:
             new.small("percentile", [], self._percentiles[0], "f8", percent)
             what = f"percentile {self._percentiles[0]:g}"

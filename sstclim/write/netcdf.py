@@ -83,7 +83,9 @@ class Definer:
         self.small(names[0], dims, np.reshape(grid.lat, shape), "f8", _LATITUDE)
         self.small(names[1], dims, np.reshape(grid.lon, shape), "f8", _LONGITUDE)
 
-    def _create(self, name: str, dims: Sequence[str], attributes: Attributes, **options: Any) -> Any:
+    def _create(
+        self, name: str, dims: Sequence[str], attributes: Attributes, **options: Any
+    ) -> Any:
         variable = self.file.create_dataset(name, track_order=True, track_times=False, **options)
         for axis, dim in enumerate(dims):
             variable.dims[axis].attach_scale(self.file[dim])

@@ -27,6 +27,7 @@ class OutputOnDisk:
     ) -> None:
         self.types = layout.types
         self.kept_days = 0
+        self.is_in_place = True
         coordinates = 8 * (len(job.grid.lat) + len(job.grid.lon))
         self.resident_bytes = 5 * coordinates  # an image passes through several copies
         self._job, self._layout, self._folder, self._warn = job, layout, folder, warn
@@ -95,9 +96,13 @@ class OutputOnDisk:
         if not paths:
             return
         index = self._job.index
-        inputs = {os.path.realpath(p) for p in {f.path for f, _ in index.locate(index.days).values()}}
+        inputs = {
+            os.path.realpath(p) for p in {f.path for f, _ in index.locate(index.days).values()}
+        }
         for path in paths:
             if os.path.isdir(path):
-                raise InputError(f"{path} is a folder, where a file must go. Choose another --output.")
+                raise InputError(
+                    f"{path} is a folder, where a file must go. Choose another --output."
+                )
             if os.path.realpath(path) in inputs:
                 raise InputError(f"{path} is an input, and would be lost. Choose another --output.")

@@ -61,6 +61,7 @@ class SingleOutput(OutputOnDisk):
 
     def finish(self) -> None:
         if self._in_parts:
+            self.is_in_place = False
             self._join()
         elif self._job.shard.count == 1:
             self._sweep()
@@ -93,6 +94,7 @@ class SingleOutput(OutputOnDisk):
             whole = whole._replace(excluded=digest(stored)[:8])
         sources = [(self._part(index), days) for index, days in parts.items()]
         if assemble(job, self._cf, sources, self._final, whole, self._threads):
+            self.is_in_place = True
             self._sweep()
 
     def _leave(self) -> None:
@@ -101,6 +103,7 @@ class SingleOutput(OutputOnDisk):
             stored = stored_fingerprint(self._final)
             if stored and self._is_whole_job(stored):
                 remove(self._part(self._job.shard.index))
+                self.is_in_place = True
 
     def _is_whole_job(self, stored: Fingerprint) -> bool:
         return stored[:2] == self._fingerprints.of(self._job.all_days)[:2]

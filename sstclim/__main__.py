@@ -1,0 +1,3 @@
+from sstclim.cli import console
+
+console()

@@ -1,0 +1,108 @@
+"""The `sstclim` command. A subcommand is a module with `add_arguments` and `main`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from sstclim._version import __version__
+from sstclim.cli import signals
+from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarning
+
+COMMANDS = {
+    "run": "compute a baseline (the default)",
+    "plan": "say what `run` would do, and compute nothing",
+    "demo": "make a small archive, run on it, and check the result",
+    "validate": "compare a result with a reference",
+    "doctor": "describe this machine, and check each backend",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        import difflib
+
+        unknown = message.partition("unrecognized arguments: ")[2].split()[:1]
+        flags = list(self._option_string_actions)
+        close = unknown and difflib.get_close_matches(unknown[0].partition("=")[0], flags, 1)
+        way_out = f"Did you mean {close[0]}?" if close else f"See `{self.prog} --help`."
+        raise InputError(f"{message.rstrip('.')}. {way_out}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command, and gives its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", SstclimWarning)
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+            return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except SstclimError as error:
+        _say(f"error: {error}")
+        return error.exit_status
+    except MemoryError:
+        _say("error: Out of memory. Pass a smaller --memory.")
+        return ResourceError.exit_status
+    except KeyboardInterrupt:
+        _say(signals.INTERRUPTED)
+        return signals.STATUS
+    except BrokenPipeError:  # whoever read the output has had enough
+        return ResourceError.exit_status
+    except OSError as error:
+        _say(f"error: {error.filename or 'The system failed the run'}: {error.strerror or error}.")
+        return ResourceError.exit_status
+
+
+def console() -> NoReturn:
+    """The process's entry point."""
+    # NumPy would start a thread for each core, for linear algebra that is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The thread that feeds the native ones must not wait long behind one that is importing.
+    sys.setswitchinterval(0.0002)
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    signals.install()
+    status = main()
+    if status > 1:
+        os._exit(status)  # a device may hang, or a thread still be importing
+    sys.exit(status)
+
+
+def _say(message: str) -> None:
+    print(f"sstclim: {message}", file=sys.stderr, flush=True)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments and arguments[0] in COMMANDS:
+        name = arguments.pop(0)
+        parser = _Parser(f"sstclim {name}", description=COMMANDS[name], allow_abbrev=False)
+    else:
+        name = "run"
+        _refuse_misspelt_command(arguments)
+        listing = "\n".join(f"  {command:10}{job}" for command, job in COMMANDS.items())
+        parser = _Parser(
+            "sstclim",
+            usage="sstclim [COMMAND] [INPUT ...] [options]",
+            description="The mean and percentiles of daily sea-surface temperature, for each cell\n"
+            f"and day of the year.\n\ncommands:\n{listing}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        parser.add_argument("--version", action="version", version=f"sstclim {__version__}")
+    command = importlib.import_module(f"sstclim.cli.{name}")
+    command.add_arguments(parser)
+    status: int = command.main(parser.parse_intermixed_args(arguments))
+    return status
+
+
+def _refuse_misspelt_command(arguments: list[str]) -> None:
+    if arguments and arguments[0].isalpha() and not os.path.lexists(arguments[0]):
+        import difflib
+
+        for close in difflib.get_close_matches(arguments[0], COMMANDS, 1, cutoff=0.75):
+            raise InputError(f"{arguments[0]} is no command and no file. Did you mean `{close}`?")

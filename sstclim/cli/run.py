@@ -1,0 +1,46 @@
+"""Compute a baseline."""
+
+from __future__ import annotations
+
+import argparse
+import time
+
+from sstclim.config import Settings, add_arguments, from_arguments
+
+__all__ = ["add_arguments", "compute", "main"]
+
+
+def main(args: argparse.Namespace) -> int:
+    compute(from_arguments(args))
+    return 0
+
+
+def compute(settings: Settings) -> None:
+    start = time.perf_counter()
+    from sstclim import pipeline, report, write
+    from sstclim.progress import Terminal
+    from sstclim.resources import discover
+
+    resources = discover(settings)
+    preloading = pipeline.preload_writer()
+    terminal = Terminal(settings)
+    for hint in resources.hints:
+        terminal.warned(hint)
+    if settings.compress and not write.is_single_file(settings.output):
+        terminal.warned("--compress has no effect on a folder of days; it needs -o FILE.nc.")
+    if settings.report:
+        report.begin(settings.report, resources.shard)
+    try:
+        outcome = pipeline.run(
+            settings,
+            resources,
+            lambda job: write.on_disk(job, resources, terminal.warned),
+            terminal,
+        )
+    finally:
+        terminal.close()
+    preloading.result()
+    seconds = time.perf_counter() - start
+    if settings.report:
+        report.save(settings.report, outcome, seconds)
+    terminal.finished(outcome, seconds)

@@ -1,0 +1,40 @@
+"""SIGINT and SIGTERM end the process within two seconds, tidily if they can."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import signal
+import time
+
+STATUS = 130
+INTERRUPTED = "interrupted. Run again with --resume to keep what is finished."
+
+_GRACE_SECONDS = 1.2
+
+
+def install() -> None:
+    # A shell's background job ignores SIGINT, but whoever sends it one means it.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, _interrupt)
+    # Python runs a handler only when the main thread is back from native code; this pipe hears of
+    # the signal at once.
+    heard, told = os.pipe()
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told)
+    _thread.start_new_thread(_watch, (heard,))
+
+
+def _interrupt(*_: object) -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: None)  # a second must not cut the tidying short
+    raise KeyboardInterrupt
+
+
+def _watch(heard: int) -> None:
+    os.read(heard, 1)
+    time.sleep(_GRACE_SECONDS)
+    try:
+        os.write(2, f"sstclim: {INTERRUPTED}\n".encode())
+    finally:
+        os._exit(STATUS)

@@ -1,0 +1,79 @@
+"""Warnings, the progress bar and the summary."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+from sstclim.config import Settings
+from sstclim.errors import show_bytes
+from sstclim.pipeline import Observer, Outcome, Plan
+from sstclim.progress.words import counted, describe, headline, memory_cost
+from sstclim.resources import peak_resident_bytes
+
+_BAR_AFTER_SECONDS = 0.3  # a shorter run is over before tqdm has been imported
+
+
+class Terminal(Observer):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._said: set[str] = set()
+        self._wants_bar = not settings.quiet and sys.stderr.isatty()
+        self._bar: Any = None
+        self._began = time.monotonic()
+
+    def warned(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.close()
+            print(f"sstclim: warning: {message}", file=sys.stderr, flush=True)
+
+    def planned(self, plan: Plan, output_types: str) -> None:
+        self.close()
+        if self._settings.quiet:
+            return
+        print(
+            describe(plan, output_types) if self._settings.verbose else headline(plan), flush=True
+        )
+        if memory_cost(plan) and not self._settings.verbose:
+            print(f"Within {show_bytes(plan.resources.memory)} of memory, {memory_cost(plan)}.")
+
+    def advanced(self, done: int, total: int) -> None:
+        if (
+            self._wants_bar
+            and not self._bar
+            and time.monotonic() - self._began > _BAR_AFTER_SECONDS
+        ):
+            from tqdm import tqdm
+
+            layout = "{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
+            self._bar = tqdm(total=total, initial=done, bar_format=layout, leave=False)
+        if self._bar:
+            self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.close()
+            self._bar = None
+
+    def finished(self, outcome: Outcome, seconds: float) -> None:
+        if self._settings.quiet:
+            return
+        job, kept = outcome.plan.job, outcome.output.kept_days
+        if self._settings.verbose:
+            print(f"On the clock: {_seconds(outcome.seconds)}")
+            print(f"Over all threads: {_seconds(outcome.thread_seconds) or 'nothing'}")
+        place = self._settings.output
+        if not outcome.output.is_in_place:
+            place = f"a part of {place}, which the last shard will complete,"
+        print(
+            f"Wrote {counted(len(job.days) - kept, 'day')} to {place} in {seconds:.2f} s"
+            + f", and kept {kept:,} from before" * bool(kept)
+            + f"; peak memory {show_bytes(peak_resident_bytes())}",
+            flush=True,
+        )
+
+
+def _seconds(stages: dict[str, float]) -> str:
+    return ", ".join(f"{stage} {seconds:.3f} s" for stage, seconds in stages.items())
