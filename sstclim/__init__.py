@@ -1,5 +1,35 @@
-"""Marine-heatwave baselines from decades of daily sea-surface temperature."""
+"""Marine-heatwave baselines from decades of daily sea-surface temperature.
+
+The names in `__all__` are the public interface. Every submodule is private.
+"""
+
+from typing import TYPE_CHECKING, Any
 
 from sstclim._version import __version__
+from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarning
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from sstclim.api import Climatology, climatology
+
+__all__ = [
+    "Climatology",
+    "InputError",
+    "ResourceError",
+    "SstclimError",
+    "SstclimWarning",
+    "__version__",
+    "climatology",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The command starts without NumPy, which these bring in.
+    if name in ("Climatology", "climatology"):
+        from sstclim import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'sstclim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

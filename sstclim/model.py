@@ -76,7 +76,7 @@ class Chunked(NamedTuple):
     # Three native uint64 a chunk, in row-major order of the chunks: its offset from the start of
     # the file, its stored size (0 if never written), and a mask with bit i set if it skipped
     # filter i. Every chunk lies inside the file.
-    index: bytes
+    index: bytes  # type: ignore[assignment]  # hides tuple.index
 
 
 class InMemory(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ from sstclim.pipeline.stream import Stream
 from sstclim.plan import Index, Job, make_job
 from sstclim.resources import Resources
 from sstclim.team import Team
-from sstclim.write import Output
+from sstclim.write import Output, closing
 
 
 @dataclass
@@ -87,7 +87,7 @@ def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> 
 
 def _execute(outcome: Outcome, observer: Observer) -> None:
     plan, output, start = outcome.plan, outcome.output, time.perf_counter()
-    with _closing(output), contextlib.closing(Team(plan.schedule.threads)) as team:
+    with closing(output), contextlib.closing(Team(plan.schedule.threads)) as team:
         owed = output.expect(plan.schedule.blocks, team)
         if any(owed):
             found_values = _stream(plan, team, output, owed, observer)
@@ -113,13 +113,3 @@ def _stream(
         stack.callback(team.close)
         stream.run(owed, observer)
     return stream.found_values
-
-
-@contextlib.contextmanager
-def _closing(output: Output) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        output.close(error)
-        raise
-    output.close(None)

@@ -77,7 +77,6 @@ def _form(
     decoding: Decoding, coding: Coding, box: Triple, strides: Triple, start: int
 ) -> _native.Form:
     missing = sorted({value for value in decoding.missing if not math.isnan(value)})
-    return _native.Form(
-        *(decoding.dtype, coding.exact, *to_samples(decoding, coding)),
-        *(decoding.valid_min, decoding.valid_max, missing, box, strides, start),
-    )
+    scale, offset = to_samples(decoding, coding)
+    low, high = decoding.valid_min, decoding.valid_max
+    return _native.Form(decoding.dtype, coding.exact, scale, offset, low, high, missing, box, strides, start)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from sstclim.plan import Job
 from sstclim.resources import Resources
 from sstclim.write.folder import FolderOutput
-from sstclim.write.interface import Day, Output
+from sstclim.write.interface import Day, Output, closing
 from sstclim.write.single import SingleOutput
 
-__all__ = ["Day", "Output", "is_single_file", "on_disk"]
+__all__ = ["Day", "Output", "closing", "is_single_file", "on_disk"]
 
 
 def is_single_file(output: str) -> bool:

@@ -103,7 +103,7 @@ def _compress(
                 layout.define(new, sorted(job.all_days), fingerprint)
                 variables = {name: variable.id for name, variable in file.items()}
                 for place, top, chunk in _chunks(job, maps, file["seas"].chunks[-2], threads):
-                    variables[place.variable].write_direct_chunk((*place.index, top, 0), chunk)
+                    variables[place.variable].write_direct_chunk((*place.at, top, 0), chunk)
                     guarded.check()
             guarded.check()
             raw.truncate(guarded.size)

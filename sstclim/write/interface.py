@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from sstclim.model import Block
@@ -40,3 +42,13 @@ class Output(Protocol):
 
     def close(self, error: BaseException | None) -> None:
         """Called last, whatever happened, when no thread is writing."""
+
+
+@contextlib.contextmanager
+def closing(output: Output) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        output.close(error)
+        raise
+    output.close(None)

@@ -21,7 +21,7 @@ class Place(NamedTuple):
     """Of one field of one day."""
 
     variable: str
-    index: tuple[int, ...]  # along the dimensions before the grid's
+    at: tuple[int, ...]  # along the dimensions before the grid's
     maps: int  # how many maps of the variable come before it
 
 
@@ -30,11 +30,12 @@ def percentile_name(percentile: float) -> str:
     return f"P{digits.replace('.', 'p')}_sst"
 
 
-def _described(job: Job, what: str, coordinates: str) -> dict[str, str]:
+def described(job: Job, what: str, coordinates: str = "") -> dict[str, str]:
     first, last = job.years
     name = f"{what} of {job.index.variable} in {job.axis.window}-day windows, {first}-{last}"
     units = "1" if what == "count" else job.index.units
-    return {"long_name": name, "units": units, "coordinates": coordinates.strip()}
+    texts = {"long_name": name, "units": units, "coordinates": coordinates}
+    return {key: text for key, text in texts.items() if text}
 
 
 class ContestLayout:
@@ -75,7 +76,7 @@ class ContestLayout:
         coordinates = "latitude longitude" if job.grid.curvilinear else ""
         meanings = ["mean", *(f"percentile {p:g}" for p in job.statistic.percentiles), "count"]
         for name, dtype, what in zip(self._names, self.types, meanings):
-            new.large(name, dims, dtype, _described(job, what, coordinates))
+            new.large(name, dims, dtype, described(job, what, coordinates))
         new.attributes(attributes(job))
         new.file.attrs[FINGERPRINT] = _BLANK  # of variable length, so it lies in the heap
 
@@ -123,19 +124,19 @@ class CfLayout:
         new.grid(job.grid, grid, ("lat", "lon"))
         dims, beside = ["doy", *grid], "month day lat lon" if job.grid.curvilinear else "month day"
 
-        new.large("seas", dims, self._real, _described(job, "mean", beside))
+        new.large("seas", dims, self._real, described(job, "mean", beside))
         percent = {"long_name": "percentile", "units": "percent"}
         if len(self._percentiles) > 1:
             new.coordinate("percentile", self._percentiles, "f8", percent)
             new.large(
-                "thresh", ["percentile", *dims], self._real, _described(job, "percentile", beside)
+                "thresh", ["percentile", *dims], self._real, described(job, "percentile", beside)
             )
         else:
             new.small("percentile", [], self._percentiles[0], "f8", percent)
             what = f"percentile {self._percentiles[0]:g}"
-            new.large("thresh", dims, self._real, _described(job, what, f"{beside} percentile"))
+            new.large("thresh", dims, self._real, described(job, what, f"{beside} percentile"))
         if job.statistic.count:
-            new.large("count", dims, "i", _described(job, "count", beside))
+            new.large("count", dims, "i", described(job, "count", beside))
         new.attributes(
             {
                 "Conventions": "CF-1.8",

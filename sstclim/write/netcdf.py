@@ -37,11 +37,10 @@ class Definer:
     def attributes(self, attributes: Attributes, of: Any = None) -> None:
         for name, value in attributes.items():
             if isinstance(value, str):
-                value = np.bytes_(value.encode(errors="replace")) if value else None
+                value = np.bytes_(value.encode(errors="replace"))
             elif isinstance(value, int):
                 value = np.array([value], "i4")
-            if value is not None:
-                (self.file if of is None else of).attrs[name] = value
+            (self.file if of is None else of).attrs[name] = value
 
     def dimension(self, name: str, size: int) -> None:
         scale = self.file.create_dataset(name, (size,), ">f4", track_times=False)

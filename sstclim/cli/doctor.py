@@ -1,0 +1,105 @@
+"""Describe this machine, and check each backend."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import platform
+import shutil
+from typing import TYPE_CHECKING
+
+from sstclim._version import __version__
+from sstclim.errors import ResourceError, show_bytes
+
+if TYPE_CHECKING:
+    from sstclim.engines import Backend
+    from sstclim.resources import Resources
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend",
+        choices=["auto", "cpu", "gpu"],
+        default="auto",
+        help="gpu: fail unless a device works; cpu: leave devices alone (default: check all there is)",
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    from sstclim.config import Settings
+    from sstclim.engines import Backend
+    from sstclim.resources import discover
+    from sstclim.selfcheck import self_check
+
+    resources = discover(Settings())
+    _describe(resources)
+    backends, status = [Backend("numpy"), Backend("cpu")], 0
+    if args.backend != "cpu":
+        devices, status = _devices(resources, required=args.backend == "gpu")
+        backends += devices
+
+    print("\nSelf-check")
+    for backend in backends:
+        try:
+            fault, passed = self_check(backend, resources)
+        except ResourceError as error:
+            print(f"  {backend}: FAILED to run. {error}")
+            status = status or error.exit_status
+            continue
+        print(f"  {backend}: " + (f"WRONG. {fault} Do not use this backend." if fault else f"ok, {passed}"))
+        status = 1 if fault else status
+    return status
+
+
+def _line(label: str, text: object) -> None:
+    print(f"{label:17}{text}", flush=True)
+
+
+def _describe(resources: Resources) -> None:
+    from importlib.metadata import PackageNotFoundError, version
+
+    from sstclim import _native, libdeflate
+    from sstclim.team import instruction_set
+
+    def installed(name: str) -> str:
+        try:
+            return f"{name} {version(name)}"
+        except PackageNotFoundError:
+            return f"no {name}"
+
+    _line("sstclim", f"{__version__}, on Python {platform.python_version()}, {platform.platform()}")
+    libdeflate.library_path()
+    _line("Libraries", ", ".join(map(installed, ("numpy", "h5py", "netCDF4", "deflate", "xarray"))))
+    _line("CPUs", f"{resources.threads} usable, of {os.cpu_count()}")
+    _line("Instruction set", f"{instruction_set()}, of {', '.join(_native.instruction_sets())}")
+    _line("Memory", f"{show_bytes(resources.memory)} usable ({resources.memory_source})")
+    if resources.in_slurm:
+        task = f"task {resources.shard}, {resources.local_tasks} on this node"
+        _line("Slurm", f"job {os.environ.get('SLURM_JOB_ID')}, {task}")
+    else:
+        _line("Slurm", "installed; not in a job" if shutil.which("srun") else "not found")
+    for hint in resources.hints:
+        _line("", hint)
+    homes = [f"{n}={os.environ[n]}" for n in ("DTKROOT", "ROCM_PATH", "ROCM_HOME", "CUDA_PATH") if n in os.environ]
+    compilers = list(filter(None, map(shutil.which, ("hipcc", "nvcc"))))
+    _line("Toolkit", ", ".join(homes + compilers) or "none found")
+
+
+def _devices(resources: Resources, required: bool) -> tuple[list[Backend], int]:
+    """A backend for each device alone; and a failing status if there should have been one."""
+    from sstclim.engines import Backend, runtime
+
+    try:
+        cupy = runtime.load()
+        platform_name = "HIP" if cupy.cuda.runtime.is_hip else "CUDA"
+        _line("CuPy", f"{cupy.__version__}, on {platform_name}")
+        devices = [runtime.open_device(cupy, i) for i in range(runtime.device_count(cupy))]
+    except ResourceError as error:
+        hint = resources.no_device_hint(None) if isinstance(error, runtime.NoDeviceError) else ""
+        _line("Devices", f"none usable. {error} {hint}".strip())
+        expected = runtime.has_driver() and importlib.util.find_spec("cupy") is not None
+        return [], error.exit_status if required or expected else 0
+    for device in devices:
+        _line("Device", f"{device}, {show_bytes(device.memory)}")
+    return [Backend("gpu", (device,), cupy) for device in devices], 0
