@@ -1,8 +1,10 @@
 #include "reader.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <system_error>
 #include <thread>
 
@@ -40,6 +42,14 @@ const Variable& named(const Header& header, const std::string& name) {
   const auto has_name = [&](const Variable& variable) { return variable.name == name; };
   if (std::count_if(all.begin(), all.end(), has_name) != 1) damaged("a name");
   return *std::find_if(all.begin(), all.end(), has_name);
+}
+
+// Each time that Linux enlarges the descriptor table of a process with several threads, they all
+// wait for some milliseconds. So it is enlarged once, by opening a high number.
+void make_room_for(long count, int descriptor) {
+  constexpr long spare = 256;
+  const long highest = std::min(descriptor + count + spare, sysconf(_SC_OPEN_MAX) - 1);
+  if (const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, int(highest)); copy >= 0) close(copy);
 }
 
 // Runs `job` on each number below `count`; a thread takes the next one when it is free.
@@ -118,6 +128,7 @@ void Reader::read_file(File& file, const Interpret& interpret, Result& result) {
   if (its.first_values.empty()) its.first_values = result.values;
   if (room > 0 && !std::holds_alternative<std::monostate>(result.storage)) {
     descriptors.push_back(result.descriptor = file.release());
+    if (descriptors.size() == 1) make_room_for(room, result.descriptor);
     --room;
   }
 }

@@ -2,7 +2,6 @@
 // for only once per distinct description of the variables, which holds no addresses.
 #pragma once
 
-#include <atomic>
 #include <mutex>
 #include <unordered_map>
 

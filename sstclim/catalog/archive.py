@@ -27,7 +27,8 @@ def scan(
 ) -> Archive:
     """Index files, folders and globs. Up to `keep_open` files stay open with the archive."""
     paths = list_files(inputs)
-    files = Files(HeaderReader(variable, level, threads, keep_open), skip_bad_files)
+    reader = HeaderReader(variable, level, threads, min(keep_open, len(paths)))
+    files = Files(reader, skip_bad_files)
     try:
         return Archive(files, paths, inputs)
     except BaseException:

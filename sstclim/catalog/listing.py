@@ -16,15 +16,13 @@ def list_files(inputs: Sequence[str]) -> list[str]:
     """Each path once, sorted, and spelt as the user spelt it."""
     if not inputs:
         raise InputError("No input was given. Name a file, a folder or a quoted glob.")
-    found: dict[str, str] = {}
-    for given in inputs:
-        for path in _expand(os.path.expanduser(given)):
-            found.setdefault(os.path.abspath(path) if len(inputs) > 1 else path, path)
-    return sorted(
-        path
-        for key, path in found.items()
-        if not (key.endswith(COMPRESSED) and key.rpartition(".")[0] in found)
-    )
+    paths = [path for given in inputs for path in _expand(os.path.expanduser(given))]
+    # Only several inputs can spell one path in two ways.
+    found = dict(zip(map(os.path.abspath, paths) if len(inputs) > 1 else paths, paths))
+    for key in [key for key in found if key.endswith(COMPRESSED)]:
+        if key.rpartition(".")[0] in found:  # it has been unpacked
+            del found[key]
+    return sorted(found.values())
 
 
 def _expand(given: str) -> Iterator[str]:
@@ -46,7 +44,7 @@ def _matches(pattern: str) -> Iterator[str]:
     paths = glob.glob(pattern, recursive=True)
     if not paths:
         raise InputError(f"Nothing matches {pattern}. Check the pattern.")
-    # One listing of each parent tells which matches are folders, where a stat each would too.
+    # One listing of each parent tells which matches are folders, without a stat for each.
     folders = {
         os.path.join(parent, entry.name)
         for parent in {os.path.dirname(path) for path in paths}

@@ -22,7 +22,7 @@ _DATE = re.compile(r"(?<!\d)([12]\d{3})([-_.]?)(\d\d)\2(\d\d)(?:\d\d){0,3}(?!\d)
 
 def is_plainly_not_data(name: str) -> bool:
     """Hidden and temporary files, documents, checksums and scripts."""
-    if name.isdigit():
+    if name.isdigit() or (name[-3:] == ".nc" and name[0] != "."):
         return False
     if name.startswith((".", "#")) or name.endswith("~"):
         return True
@@ -45,18 +45,20 @@ def date_in_name(path: str) -> tuple[int, str] | None:
     """The day of the one date in the name, and the name with `*` in that date's place."""
     name = path[path.rfind(os.sep) + 1 :]
     if len(name) == 8 and name.isdecimal():
-        day = _day(name[:4], name[4:6], name[6:])
+        day = _day(name)
         return (day, "*") if day else None
-    dates = {day: match for match in _DATE.finditer(name) if (day := _day(*match.group(1, 3, 4)))}
+    matches = _DATE.finditer(name)
+    dates = {day: match for match in matches if (day := _day("".join(match.group(1, 3, 4))))}
     if len(dates) != 1:
         return None
     day, match = dates.popitem()
     return day, f"{name[: match.start()]}*{name[match.end() :]}"
 
 
-def _day(year: str, month: str, day: str) -> int:
+def _day(yyyymmdd: str) -> int:
+    number = int(yyyymmdd)
     try:
-        return datetime.date(int(year), int(month), int(day)).toordinal()
+        return datetime.date(number // 10000, number // 100 % 100, number % 100).toordinal()
     except ValueError:
         return 0
 

@@ -31,7 +31,7 @@ void read_superblock(Container& container) {
     block.skip(version == 0 ? 9 : 13);
   } else {
     container.checked_block(container.base, 12 + 4 * offsets, magic);
-    if (block.byte() & 1 && version == 3) damaged("its writer has not closed it");
+    if (block.byte() & 1 && version == 3) damaged("its writer did not close it");
   }
   const u64 stated_base = block.little(offsets);
   block.skip(offsets);
