@@ -68,17 +68,23 @@ def _series(values: NDArray[np.float64]) -> Series:
     return Series("sst", CELSIUS, calendar, days, steps, values.reshape(-1, _CELLS))
 
 
-def _run(series: Series, settings: Settings, resources: Resources, backend: Backend) -> NDArray[np.float64]:
+def _run(
+    series: Series, settings: Settings, resources: Resources, backend: Backend
+) -> NDArray[np.float64]:
     ready: Future[Backend] = Future()
     ready.set_result(backend)
-    output = pipeline.run_on(series, settings, resources, ready, ArrayOutput, pipeline.Observer()).output
+    output = pipeline.run_on(
+        series, settings, resources, ready, ArrayOutput, pipeline.Observer()
+    ).output
     assert isinstance(output, ArrayOutput)
     return output.values[:, :, 0]
 
 
 def _expected(values: NDArray[np.float64], settings: Settings) -> NDArray[np.float64]:
     half = settings.window // 2
-    windows = [values[:, day - half : day + half + 1].reshape(-1, _CELLS) for day in range(5, 5 + _DAYS)]
+    windows = [
+        values[:, day - half : day + half + 1].reshape(-1, _CELLS) for day in range(5, 5 + _DAYS)
+    ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of the cells without a sample
         means = np.nanmean(windows, axis=1)

@@ -36,7 +36,9 @@ def test_gives_back_what_was_stored(write, percentiles, curvilinear):
 
 
 def test_reads_the_settings_and_the_calendar(write):
-    path = write(fields(), sstclim_format=1, sstclim_settings='{"window": 5}', sstclim_calendar="noleap")
+    path = write(
+        fields(), sstclim_format=1, sstclim_settings='{"window": 5}', sstclim_calendar="noleap"
+    )
     with open_climatology(path) as saved:
         assert (saved.settings, saved.calendar) == ({"window": 5}, Calendar.NOLEAP)
 

@@ -42,7 +42,9 @@ def climatology(source: Any = None, **settings: Any) -> Any:
         raise InputError("Give the input once: as the first argument, or as `input`.")
     wanted = from_keywords(**settings, **({} if source is None else {"input": source}))
     if settings.get("resume"):
-        raise InputError("resume has no use here, where results are held in memory. Use the command.")
+        raise InputError(
+            "resume has no use here, where results are held in memory. Use the command."
+        )
     wanted = dataclasses.replace(wanted, resume=False)
     resources = resources_for(wanted)
     if wanted.report:

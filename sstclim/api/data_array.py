@@ -35,7 +35,9 @@ class _Task:
     offset: float | None
     shape: tuple[int, int]
 
-    def __call__(self, values: NDArray[Any], observer: Observer | None = None) -> NDArray[np.float64]:
+    def __call__(
+        self, values: NDArray[Any], observer: Observer | None = None
+    ) -> NDArray[np.float64]:
         cells = values.shape[1:]
         if not math.prod(cells):
             return np.empty(self.shape + cells)
@@ -52,7 +54,9 @@ class _Task:
         return fields.reshape(self.shape + cells)
 
 
-def from_xarray(source: xarray.DataArray | xarray.Dataset, keywords: dict[str, Any]) -> xarray.Dataset:
+def from_xarray(
+    source: xarray.DataArray | xarray.Dataset, keywords: dict[str, Any]
+) -> xarray.Dataset:
     for key in _FOR_FILES:
         if keywords.get(key):
             raise InputError(f"{key} is for files. Save the Dataset with to_netcdf or to_zarr.")
@@ -99,7 +103,9 @@ def from_xarray(source: xarray.DataArray | xarray.Dataset, keywords: dict[str, A
 def _lazily(task: _Task, data: Any) -> Any:
     # Dask brings the parallelism, and has decided how much memory a worker has.
     backend = "cpu" if task.settings.backend == "auto" else task.settings.backend
-    settings = dataclasses.replace(task.settings, threads=task.settings.threads or 1, backend=backend)
+    settings = dataclasses.replace(
+        task.settings, threads=task.settings.threads or 1, backend=backend
+    )
     too_large = len(data) * math.prod(data.chunksize[1:]) * data.itemsize > _CHUNK_BYTES
     cut = dict.fromkeys(range(1, data.ndim), "auto") if too_large else {}
     data = data.rechunk({0: -1, **cut}, block_size_limit=_CHUNK_BYTES)
@@ -112,14 +118,18 @@ def _lazily(task: _Task, data: Any) -> Any:
     )
 
 
-def _choose_variable(source: xarray.DataArray | xarray.Dataset, name: str | None) -> xarray.DataArray:
+def _choose_variable(
+    source: xarray.DataArray | xarray.Dataset, name: str | None
+) -> xarray.DataArray:
     if isinstance(source, xarray.DataArray):
         return source
     arrays = {str(key): array for key, array in source.data_vars.items()}
     likely = [key for key, array in arrays.items() if is_sst(labels.as_variable(array))]
     choices = [name] if name else likely or list(arrays)
     if len(choices) != 1 or choices[0] not in arrays:
-        raise InputError(f"Name one of the Dataset's variables with variable=: {', '.join(arrays)}.")
+        raise InputError(
+            f"Name one of the Dataset's variables with variable=: {', '.join(arrays)}."
+        )
     return arrays[choices[0]]
 
 

@@ -14,7 +14,12 @@ from sstclim.write.layouts import described
 
 
 def make_dataset(
-    job: Job, seas: Any, thresh: Any, count: Any, space: Sequence[Hashable], coords: Mapping[Any, Any]
+    job: Job,
+    seas: Any,
+    thresh: Any,
+    count: Any,
+    space: Sequence[Hashable],
+    coords: Mapping[Any, Any],
 ) -> xarray.Dataset:
     """The arrays are NumPy's or Dask's, over the days and then the dimensions `space`."""
     days, percentiles = sorted(job.days), job.settings.percentile
@@ -27,7 +32,11 @@ def make_dataset(
     if count is not None:
         variables["count"] = (dims, count, described(job, "count"))
     own = {
-        "doy": ("doy", np.array(days, np.int32) + 1, {"long_name": f"day of a {len(job.axis)}-day year"}),
+        "doy": (
+            "doy",
+            np.array(days, np.int32) + 1,
+            {"long_name": f"day of a {len(job.axis)}-day year"},
+        ),
         "month": ("doy", np.array([date.month for date in dates], np.int32)),
         "day": ("doy", np.array([date.day for date in dates], np.int32)),
         "percentile": list(percentiles) if several else percentiles[0],

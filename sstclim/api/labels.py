@@ -34,7 +34,9 @@ class Meaning(NamedTuple):
 
 def as_variable(array: xarray.DataArray) -> Variable:
     """As the catalog would see it in a file."""
-    texts = {key: Attribute("S", v.encode()) for key, v in array.attrs.items() if isinstance(v, str)}
+    texts = {
+        key: Attribute("S", v.encode()) for key, v in array.attrs.items() if isinstance(v, str)
+    }
     dims = tuple(map(str, array.dims))
     return Variable("" if array.name is None else str(array.name), "f8", array.shape, dims, texts)
 
@@ -52,7 +54,9 @@ def find_dates(array: xarray.DataArray, subject: str) -> Dates:
         raise InputError(f"{subject} has steps without a time. Drop them.")
     calendar = times.CALENDARS.get(time.dt.calendar)
     if calendar is None:
-        raise InputError(f"{subject} has the {time.dt.calendar} calendar. Use convert_calendar first.")
+        raise InputError(
+            f"{subject} has the {time.dt.calendar} calendar. Use convert_calendar first."
+        )
     stamps = time.values
     if len(np.unique(stamps)) < len(stamps):
         raise InputError(f"{subject} has two steps with the same time. Use drop_duplicates first.")
@@ -62,7 +66,9 @@ def find_dates(array: xarray.DataArray, subject: str) -> Dates:
         try:
             day = calendar.day(*parts[step])
         except ValueError:
-            raise InputError(f"{subject} has the date {stamps[step]}, which is out of range.") from None
+            raise InputError(
+                f"{subject} has the date {stamps[step]}, which is out of range."
+            ) from None
         steps[day] = (*steps.get(day, ()), step)
     if len(steps) > 2 and times.is_monthly(list(steps)):
         raise InputError(f"{subject} holds monthly data. {times.USE_DAILY}")
@@ -84,14 +90,18 @@ def choose_cells(
     lon = next((c for c in coords if axes.is_longitude(as_variable(c))), None)
     if lat is None or lon is None:
         if level is not None or region is not None:
-            raise InputError(f"{subject} has no latitude and longitude. Select its cells with isel.")
+            raise InputError(
+                f"{subject} has no latitude and longitude. Select its cells with isel."
+            )
         return array
     others = [dim for dim in array.dims if dim not in (time, *lat.dims, *lon.dims)]
     deep = [dim for dim in others if array.sizes[dim] > 1]
     picks: dict[Hashable, Any] = {dim: 0 for dim in others if dim not in deep}
     if level is not None:
         if len(deep) > 1 or level >= (array.sizes[deep[0]] if deep else 1):
-            raise InputError(f"{subject} has no one axis with a level {level}. Select it with isel.")
+            raise InputError(
+                f"{subject} has no one axis with a level {level}. Select it with isel."
+            )
         picks.update(dict.fromkeys(deep, level))
     if region is not None:
         curvilinear = lat.ndim == 2 and lat.dims == lon.dims
@@ -99,7 +109,9 @@ def choose_cells(
             raise InputError(f"{subject} is not on a grid, so it has no region. Select with isel.")
         y, x = lat.dims if curvilinear else (*lat.dims, *lon.dims)
         lats, lons = lat.values.ravel().tolist(), lon.values.ravel().tolist()
-        (top, bottom, spans), _ = select(Grid(array.sizes[y], array.sizes[x], lats, lons, curvilinear), region)
+        (top, bottom, spans), _ = select(
+            Grid(array.sizes[y], array.sizes[x], lats, lons, curvilinear), region
+        )
         picks.update({y: slice(top, bottom), x: [col for span in spans for col in range(*span)]})
     return array.isel(picks)
 

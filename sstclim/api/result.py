@@ -40,7 +40,9 @@ class Climatology:
         self._job = job
         self.percentile: tuple[float, ...] = job.settings.percentile
         self.seas: NDArray[np.float64] = arrays.values[0]
-        self.thresh: NDArray[np.float64] = arrays.values[1 if len(self.percentile) == 1 else np.s_[1:]]
+        self.thresh: NDArray[np.float64] = arrays.values[
+            1 if len(self.percentile) == 1 else np.s_[1:]
+        ]
         self.count: NDArray[np.int32] | None = arrays.count
         dates = [job.axis.dates[day] for day in arrays.days]
         self.doy: NDArray[np.int32] = np.array(arrays.days, np.int32) + 1
@@ -77,7 +79,9 @@ class Climatology:
     def write(self, path: str | os.PathLike[str], *, compress: int = 0) -> None:
         """Writes one CF file if `path` ends in `.nc`, and otherwise a folder with a file a day."""
         given = from_keywords(output=path, compress=compress)
-        settings = dataclasses.replace(self._job.settings, output=given.output, compress=given.compress)
+        settings = dataclasses.replace(
+            self._job.settings, output=given.output, compress=given.compress
+        )
         job = self._job
         job = dataclasses.replace(job, settings=settings, all_days=job.days, shard=Shard(0, 1))
         block = Block(0, job.grid.rows, 0, job.grid.cols)

@@ -34,7 +34,9 @@ def main(args: argparse.Namespace) -> int:
     archive, result, reference = (os.path.join(folder, name) for name in _NAMES)
     _claim(folder)
     print(f"1. Writing 30 synthetic summers of {_ROWS} x {_COLS} cells to {archive}")
-    write_archive(archive, rows=_ROWS, cols=_COLS, years=_YEARS, first=MonthDay(6, 26), last=MonthDay(7, 20))
+    write_archive(
+        archive, rows=_ROWS, cols=_COLS, years=_YEARS, first=MonthDay(6, 26), last=MonthDay(7, 20)
+    )
 
     print("\n2. Computing their baseline")
     job = {"input": archive, "years": _YEARS, "days": "07-01..07-15", "shard": "0/1"}

@@ -47,7 +47,10 @@ def main(args: argparse.Namespace) -> int:
             print(f"  {backend}: FAILED to run. {error}")
             status = status or error.exit_status
             continue
-        print(f"  {backend}: " + (f"WRONG. {fault} Do not use this backend." if fault else f"ok, {passed}"))
+        print(
+            f"  {backend}: "
+            + (f"WRONG. {fault} Do not use this backend." if fault else f"ok, {passed}")
+        )
         status = 1 if fault else status
     return status
 
@@ -81,7 +84,11 @@ def _describe(resources: Resources) -> None:
         _line("Slurm", "installed; not in a job" if shutil.which("srun") else "not found")
     for hint in resources.hints:
         _line("", hint)
-    homes = [f"{n}={os.environ[n]}" for n in ("DTKROOT", "ROCM_PATH", "ROCM_HOME", "CUDA_PATH") if n in os.environ]
+    homes = [
+        f"{n}={os.environ[n]}"
+        for n in ("DTKROOT", "ROCM_PATH", "ROCM_HOME", "CUDA_PATH")
+        if n in os.environ
+    ]
     compilers = list(filter(None, map(shutil.which, ("hipcc", "nvcc"))))
     _line("Toolkit", ", ".join(homes + compilers) or "none found")
 

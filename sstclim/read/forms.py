@@ -79,4 +79,6 @@ def _form(
     missing = sorted({value for value in decoding.missing if not math.isnan(value)})
     scale, offset = to_samples(decoding, coding)
     low, high = decoding.valid_min, decoding.valid_max
-    return _native.Form(decoding.dtype, coding.exact, scale, offset, low, high, missing, box, strides, start)
+    return _native.Form(
+        decoding.dtype, coding.exact, scale, offset, low, high, missing, box, strides, start
+    )

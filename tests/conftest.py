@@ -1,0 +1,84 @@
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sstclim import _native
+from sstclim.engines import runtime
+
+SHIM = Path(__file__).parent / "shim"
+HAS_GPU = runtime.has_driver() and importlib.util.find_spec("cupy") is not None
+
+
+def pytest_report_header():
+    gpu = "a real device" if HAS_GPU else "the CPU shim"
+    return (
+        f"instruction sets: {', '.join(_native.instruction_sets())}; the gpu backend runs on {gpu}"
+    )
+
+
+@pytest.fixture(autouse=True)
+def _own_surroundings(monkeypatch):
+    """Neither the user's configuration nor the Slurm job around the tests may steer them."""
+    for name in list(os.environ):
+        if name.startswith("SLURM_") or name in ("SSTCLIM_CONFIG", "SSTCLIM_SIMD"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if not os.environ.get("SSTCLIM_TEST_DATA"):
+        pytest.skip("SSTCLIM_TEST_DATA does not name a folder of real files")
+    return Path(os.environ["SSTCLIM_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def shim(monkeypatch):
+    """The stand-in for CuPy, in this process and in those that it starts."""
+    if not shutil.which("c++"):
+        pytest.skip("the shim needs a C++ compiler")
+    spec = importlib.util.spec_from_file_location("cupy", SHIM / "cupy" / "__init__.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    monkeypatch.setenv("PYTHONPATH", str(SHIM), prepend=os.pathsep)
+    return module
+
+
+@pytest.fixture
+def gpu(request):
+    """A real device if there is one, else the shim."""
+    if not HAS_GPU:
+        request.getfixturevalue("shim")
+
+
+@pytest.fixture(params=["numpy", *_native.instruction_sets(), "gpu"])
+def backend(request, monkeypatch):
+    """Every engine that can run here, the vector one in each of its builds."""
+    if request.param == "gpu":
+        request.getfixturevalue("gpu")
+    elif request.param != "numpy":
+        monkeypatch.setenv("SSTCLIM_SIMD", request.param)
+        return "cpu"
+    return request.param
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `sstclim` in this process, from an empty folder."""
+    from sstclim.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, status=0):
+        capsys.readouterr()
+        found = main([str(each) for each in arguments])
+        out, err = capsys.readouterr()
+        assert found == status, err
+        return subprocess.CompletedProcess(arguments, found, out, err)
+
+    return command

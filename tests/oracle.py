@@ -1,0 +1,67 @@
+"""The statistic by its definition, with NumPy's own percentiles; and reading results back."""
+
+import datetime
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import cftime
+import netCDF4
+import numpy as np
+
+SSTCLIM = [sys.executable, "-m", "sstclim"]
+
+
+def describe(samples, percentiles=(90,), method="hazen", min_samples=1):
+    """[mean, percentiles..., count] over the first axis."""
+    count = np.sum(~np.isnan(samples), axis=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        ranked = np.nanpercentile(samples, percentiles, axis=0, method=method)
+        fields = np.array([np.nanmean(samples, axis=0), *ranked])
+    return np.array([*np.where(count >= min_samples, fields, np.nan), count])
+
+
+def baseline(values, dates, years, month_days, window=11, **statistic):
+    """[field, day, ...] for daily `values` at cftime `dates`."""
+    steps = {(date.year, date.month, date.day): step for step, date in enumerate(dates)}
+    padded = np.concatenate([values, np.full_like(values[:1], np.nan)])
+    days = []
+    for month, day in month_days:
+        centres = (
+            cftime.datetime(year, month, day, calendar=dates[0].calendar)
+            for year in range(years[0], years[1] + 1)
+        )
+        offsets = [datetime.timedelta(days=d - window // 2) for d in range(window)]
+        sample = (centre + offset for centre in centres for offset in offsets)
+        taken = [steps.get((date.year, date.month, date.day), -1) for date in sample]
+        days.append(describe(padded[taken], **statistic))
+    return np.stack(days, axis=1)
+
+
+def stored(path):
+    """Every variable of a CF file; or of a folder's files, under `MMDD/name`."""
+    path = Path(path)
+    if path.is_dir():
+        files = sorted(path.glob("[0-9]*.nc"))
+        return {f"{f.stem}/{name}": values for f in files for name, values in stored(f).items()}
+    with netCDF4.Dataset(path) as dataset:
+        dataset.set_auto_mask(False)
+        return {name: variable[...] for name, variable in dataset.variables.items()}
+
+
+def contents(path):
+    """The bytes of a file, or of everything in a folder, hidden or not."""
+    path = Path(path)
+    return (
+        {n: (path / n).read_bytes() for n in os.listdir(path)}
+        if path.is_dir()
+        else path.read_bytes()
+    )
+
+
+def assert_same_bits(found, expected):
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        assert found[name].tobytes() == values.tobytes(), name
