@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
 from sstclim.catalog.header import ATTRIBUTES, OWN_OUTPUT, Attribute, Variable, is_number
+from sstclim.catalog.trial import try_opening
 from sstclim.errors import BadFileError, InputError
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import DataFile
@@ -21,6 +22,7 @@ _BLOCK_STEPS, _BLOCK_SIDE = 16, 512  # a block of at most 34 MB
 def _opened(path: str) -> Iterator[Any]:
     import netCDF4
 
+    try_opening(path)
     try:
         with LIBRARY_LOCK, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about variables of types that it leaves out

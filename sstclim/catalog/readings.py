@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sstclim import _headers
-from sstclim.catalog import faults, library
+from sstclim.catalog import faults, library, trial
 from sstclim.catalog.form import Form, find_form, has_ragged_dimension
 from sstclim.catalog.header import (
     ATTRIBUTES,
@@ -55,6 +55,7 @@ class HeaderReader:
 
     def close(self) -> None:
         self._native.close()
+        trial.stop()
 
     def read(self, paths: Sequence[str]) -> Iterator[Reading | BadFileError | None]:
         """An item a path; None for a file that holds no input."""
@@ -68,7 +69,8 @@ class HeaderReader:
                 if not isinstance(result, tuple):
                     yield self._after_failure(path, result)
                 elif isinstance(meaning := self._meanings[result[0]], Form):
-                    yield Reading(meaning, *result[1:])
+                    reading = Reading(meaning, *result[1:])
+                    yield reading if reading.storage else _tried(path, reading)
                 elif isinstance(meaning, Refusal):
                     raise InputError(f"{path} {meaning}")
                 elif meaning is _Verdict.NEEDS_LIBRARY:
@@ -129,6 +131,15 @@ class HeaderReader:
         form = find_form(variables, self._variable, self._level)
         self._variable = form.field.name  # the first file chooses for all
         return form
+
+
+def _tried(path: str, reading: Reading) -> Reading | BadFileError:
+    """Storage that only the library can read may be no more than a damaged header."""
+    try:
+        trial.try_opening(path)
+    except BadFileError as error:
+        return error
+    return reading
 
 
 def _coordinate_names(form: Form) -> list[str]:

@@ -70,6 +70,18 @@ def test_a_header_that_claims_too_much_is_refused(shape, message, tmp_path):
         scan([str(tmp_path)])
 
 
+def test_a_file_that_the_library_refuses_does_not_spoil_the_next(tmp_path, read):
+    paths = FORMS["contest"].write(tmp_path, VALUES, DATES)
+    for path, target in zip(paths, ("/data", "/absent", "/data")):
+        with h5py.File(path, "a") as file:
+            file["alias"] = h5py.SoftLink(target)
+    archive, values = read(tmp_path, skip_bad_files=True)
+    assert [(error.path, error.cause[:36]) for error in archive.skipped] == [
+        (str(paths[1]), "cannot be read by the NetCDF library")
+    ]
+    assert_allclose(values, VALUES[::2])
+
+
 def write_without_checksums(folder, values, dates):
     """HDF5's oldest structures, in which damage gets past the first line of defence."""
     path = folder / "old.nc"
