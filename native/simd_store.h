@@ -39,43 +39,94 @@ SSTCLIM_INLINE const char* gather(Numbers numbers, int width, size_t count, void
   return static_cast<const char*>(spare);
 }
 
+using Reals = SimdLanes<double>::Vector;
+constexpr int kReals = SimdLanes<double>::kCount;
+
+// Four vectors to the nearest codes, ties to even. NaN becomes the missing code.
+SSTCLIM_INLINE void round_to_codes(const Reals* reals, int16_t* to) {
+#if defined(__AVX512BW__)
+  for (int i = 0; i < 4; i += 2) {
+    const __m256i low = _mm512_maskz_cvtpd_epi32(0xff, reals[i]);
+    const __m256i high = _mm512_maskz_cvtpd_epi32(0xff, reals[i + 1]);
+    const __m256i codes = _mm256_permute4x64_epi64(_mm256_packs_epi32(low, high), 0xd8);
+    memcpy(to + i * kReals, &codes, sizeof codes);
+  }
+#elif defined(__AVX2__)
+  for (int i = 0; i < 4; i += 2) {
+    const __m128i codes = _mm_packs_epi32(_mm256_cvtpd_epi32(reals[i]), _mm256_cvtpd_epi32(reals[i + 1]));
+    memcpy(to + i * kReals, &codes, sizeof codes);
+  }
+#elif defined(__SSE2__)
+  const __m128i low = _mm_unpacklo_epi64(_mm_cvtpd_epi32(reals[0]), _mm_cvtpd_epi32(reals[1]));
+  const __m128i high = _mm_unpacklo_epi64(_mm_cvtpd_epi32(reals[2]), _mm_cvtpd_epi32(reals[3]));
+  const __m128i codes = _mm_packs_epi32(low, high);
+  memcpy(to, &codes, sizeof codes);
+#else
+  typedef int16_t Codes __attribute__((vector_size(2 * kReals)));
+  for (int i = 0; i < 4; ++i) {
+    // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+    const Reals shifted = (reals[i] == reals[i] ? reals[i] : Reals{} + kMissingCode) + 0x1.8p52;
+    const Codes codes = __builtin_convertvector(decltype(shifted < shifted)(shifted), Codes);
+    memcpy(to + i * kReals, &codes, sizeof codes);
+  }
+#endif
+}
+
 // Any numbers to samples, by way of float64. Returns whether all fit.
 template <class Raw, class Sample>
 struct Scaling {
-  const Decoder& decoder;
-  const double scale = decoder.scale, offset = decoder.offset;
-  const double low = decoder.valid_min, high = decoder.valid_max;
-  const double fill = decoder.missing_count ? decoder.missing[0] : __builtin_nan("");
+  static constexpr size_t kGroup = 4 * kReals;
+  static constexpr bool kRounds = sizeof(Sample) == 2;
+  static constexpr double kLimit = kRounds ? 32767.5 : 1e300;  // the latter leaves room for sums
 
-  SSTCLIM_INLINE bool operator()(const char* raw, size_t count, Sample* __restrict to) const {
-    if (decoder.missing_count < 2) return convert<Raw>(raw, count, to);
-    double masked[kTileCells];
-    for (size_t i = 0; i < count; ++i) masked[i] = double(load<Raw>(raw, i));
-    for (size_t m = 1; m < decoder.missing_count; ++m)
-      for (size_t i = 0; i < count; ++i)
-        masked[i] = masked[i] == decoder.missing[m] ? fill : masked[i];
-    return convert<double>(reinterpret_cast<const char*>(masked), count, to);
+  const Decoder decoder;
+  const double fill = decoder.missing_count ? decoder.missing[0] : __builtin_nan("");
+  const bool fill_only = decoder.missing_count < 2 && decoder.valid_min == -__builtin_inf() &&
+                         decoder.valid_max == __builtin_inf();
+
+  SSTCLIM_INLINE bool operator()(const char* raw, size_t count, Sample* to) const {
+    Reals largest{};
+    size_t at = 0;
+    for (; at + kGroup <= count; at += kGroup) convert(raw + at * sizeof(Raw), to + at, largest);
+    if (at < count) {
+      Raw rest[kGroup];
+      Sample samples[kGroup];
+      for (size_t i = 0; i < kGroup; ++i) rest[i] = load<Raw>(raw, at + i < count ? at + i : at);
+      convert(reinterpret_cast<const char*>(rest), samples, largest);
+      memcpy(to + at, samples, (count - at) * sizeof(Sample));
+    }
+    const auto misfits = largest >= kLimit, none = decltype(misfits){};
+    return !memcmp(&misfits, &none, sizeof none);
   }
 
-  template <class Number>
-  SSTCLIM_INLINE bool convert(const char* raw, size_t count, Sample* __restrict to) const {
-    constexpr bool kRounds = sizeof(Sample) == 2;
-    constexpr double kLimit = kRounds ? 32767.5 : 1e300;  // the latter leaves room for sums
-    constexpr double kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
-    uint64_t misfits = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const double number = double(load<Number>(raw, i));
-      const bool present = (number >= low) & (number <= high) & (number != fill);
-      const double scaled = number * scale + offset;
-      const double size = present ? __builtin_fabs(scaled) : 0;
-      const double misfit = size < kLimit ? 0 : 1;
-      misfits |= load<uint64_t>(reinterpret_cast<const char*>(&misfit), 0);
-      const double sample = present ? scaled : kMissing<Sample>;
-      const double rounded = sample + kRounder;
-      to[i] = kRounds ? Sample(load<uint64_t>(reinterpret_cast<const char*>(&rounded), 0))
-                      : Sample(sample);
+  static SSTCLIM_INLINE Reals widen(const char* raw, int index) {
+    typedef Raw Raws __attribute__((vector_size(kReals * sizeof(Raw))));
+    typedef decltype(+Raw()) Promoted __attribute__((vector_size(kReals * sizeof(+Raw()))));
+    return __builtin_convertvector(__builtin_convertvector(load<Raws>(raw, index), Promoted), Reals);
+  }
+
+  SSTCLIM_INLINE void convert(const char* raw, Sample* to, Reals& largest) const {
+    const Reals absent = Reals{} + __builtin_nan("");
+    Reals samples[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      Reals number = widen(raw, i);
+      number = number == fill ? absent : number;
+      if (!fill_only) {
+        number = number >= decoder.valid_min ? number : absent;
+        number = number <= decoder.valid_max ? number : absent;
+        for (size_t m = 1; m < decoder.missing_count; ++m)
+          number = number == decoder.missing[m] ? absent : number;
+      }
+      const Reals scaled = number * decoder.scale + decoder.offset;
+      const Reals size = Reals(decltype(scaled < scaled)(scaled) & INT64_MAX);
+      largest = size > largest ? size : largest;  // NaN compares false
+      samples[i] = kRounds ? scaled : scaled == scaled ? scaled : Reals{} + kMissing<double>;
     }
-    return !misfits;
+    if constexpr (kRounds)
+      round_to_codes(samples, to);
+    else
+      memcpy(to, samples, sizeof samples);
   }
 };
 

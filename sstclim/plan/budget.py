@@ -17,6 +17,7 @@ PREFERRED_BYTES = 256 << 20
 _PREFERRED_BYTES_A_THREAD = 16 << 20
 _LEAST_CELLS = 1024  # with fewer at a time, a run would never end
 _THREAD_BYTES = 1 << 20  # its stack, its read buffer and the like
+_BATCH_DAYS = 33
 _WHOLE_YEAR = 2000  # a batch length that holds both parts of the table, with their margins
 _RESORT_COST = 0.3  # of sorting a row again, against that of inflating it again
 
@@ -84,7 +85,7 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
         candidate = candidate or schedule(length, batches, buffers, 1)
         if candidate is None:
             continue
-        cost = candidate.visits + _RESORT_COST * (statistic.window - 1) / min(length, 33)
+        cost = candidate.visits + _RESORT_COST * (statistic.window - 1) / min(length, _BATCH_DAYS)
         cost *= threads / candidate.threads
         if best is None or cost < best_cost:
             best, best_cost = candidate, cost
@@ -108,7 +109,7 @@ def _candidates(job: Job, chunking: Chunking, converts: bool) -> Iterator[tuple[
     """Batch lengths, best first, each with its number of batches and the slots that it needs."""
     window = job.axis.window
     # Whole multiples of the window waste no merges.
-    usual = window * max(2, round(33 / window))
+    usual = window * max(2, round(_BATCH_DAYS / window))
     lengths = [usual, usual * 2 // 3, usual // 3, usual // 6, 1]
     if chunking.steps > 1:
         lengths = [_WHOLE_YEAR, 6 * usual, 3 * usual, *lengths]
