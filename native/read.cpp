@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kReadBytes = 256 << 10;  // stays in the second-level cache
 constexpr int64_t kGapBytes = 4096;        // cheaper to read and drop than to call again
+constexpr int64_t kMeanCells = 1 << 17;    // whose sums sstclim/read/chunking.py allows for
 
 // The part of the block that lies in one column of boxes, and the days that share its boxes.
 struct Item {
@@ -67,7 +68,10 @@ class Reading {
       const Input* input = days[first].input;
       end = first + 1;
       if (!input || !input->chunks) {
-        items.push_back({block.top, block.bottom, left, right, first, end});
+        const bool averages = days[first].steps.size() > 1;
+        const int64_t rows = averages ? std::max<int64_t>(kMeanCells / block.cols, 1) : block.bottom;
+        for (int64_t y = block.top; y < block.bottom; y += rows)
+          items.push_back({y, std::min(y + rows, block.bottom), left, right, first, end});
         continue;
       }
       const auto [steps, rows, cols] = input->form->box;

@@ -21,8 +21,12 @@ FORMAT = 1
 Report = dict[str, Any]
 
 
-def begin(path: str, shard: Shard) -> None:
+def begin(path: str, shard: Shard, output: str = os.curdir) -> None:
     """Fails now, rather than after the work, if the report cannot be written."""
+    if path.lower().endswith(".nc") or os.path.realpath(path) == os.path.realpath(output):
+        raise InputError(
+            f"--report {path} could replace a result. Name a file such as report.json."
+        )
     with writing(path):
         if os.path.isdir(path):
             raise InputError(f"--report {path} is a folder. Name a file, such as report.json.")
@@ -50,7 +54,8 @@ def save(path: str, outcome: Outcome, seconds: float) -> None:
         try:
             with open(each, encoding="utf-8") as file:
                 reports.append(json.load(file))
-            if reports[-1]["job"] != own["job"]:
+            # Under Slurm, a shard that has not begun yet may still have an earlier run's report.
+            if any(reports[-1][key] != own[key] for key in ("format", "job", "run_id")):
                 return
         except (OSError, ValueError, KeyError, TypeError):
             return
@@ -62,10 +67,12 @@ def save(path: str, outcome: Outcome, seconds: float) -> None:
 def describe(outcome: Outcome, seconds: float) -> Report:
     job, resources, backend, schedule = outcome.plan
     stages = dict.fromkeys(("read", "compute", "smooth", "write"), 0.0)
+    needed = job.table.days(job.axis.rows(outcome.output.owed_days))
     return {
         "format": FORMAT,
         "version": __version__,
-        "job": digest(recipe(job), job.all_days),
+        "job": digest(recipe(job), job.all_days, job.settings.input, job.settings.output),
+        "run_id": resources.run_id,
         "settings": {**job.settings.as_dict(), **recipe(job)},
         "shard": str(job.shard),
         "host": os.uname().nodename,
@@ -76,8 +83,7 @@ def describe(outcome: Outcome, seconds: float) -> Report:
         "days": [str(job.axis.dates[day]) for day in job.days],
         "days_kept": outcome.output.kept_days,
         "files_found": job.index.file_count,
-        "files_read": len({file.path for file, _ in job.sources.values()})
-        * ("read" in outcome.bytes),
+        "files_read": len({job.sources[day].file.path for day in needed & job.sources.keys()}),
         "files_skipped": sorted(error.path for error in outcome.skipped),
         "missing_days": [str(date) for date in job.absent],
         "seconds": {"total": seconds, **outcome.seconds},

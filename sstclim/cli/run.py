@@ -29,7 +29,7 @@ def compute(settings: Settings) -> None:
     if settings.compress and not write.is_single_file(settings.output):
         terminal.warned("--compress has no effect on a folder of days; it needs -o FILE.nc.")
     if settings.report:
-        report.begin(settings.report, resources.shard)
+        report.begin(settings.report, resources.shard, settings.output)
     try:
         outcome = pipeline.run(
             settings,

@@ -31,6 +31,8 @@ def _shared_packing(sources: Iterable[Source]) -> Coding | None:
     largest = 32767 if kind == "i2" else 65535
     # The smallest code means missing. Where files mean that by their largest, all move up by one.
     free = all(largest in each.missing or largest > each.valid_max for each in decodings)
+    # Where they spare neither end, an unsigned 0 is far likelier to occur than 65535.
+    free |= kind == "u2" and not all(0 in each.missing for each in decodings)
     shift = 32767 - largest + free
     # Codes must grow with the values, so under a negative scale they are negated too.
     return Coding(False, abs(scale), offset - shift * scale, shift) if scale else None

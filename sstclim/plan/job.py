@@ -91,7 +91,7 @@ def share(days: tuple[int, ...], shard: Shard) -> tuple[int, ...]:
 
 def make_job(index: Index, settings: Settings, shard: Shard, excluded: Collection[str] = ()) -> Job:
     axis = Axis(index.calendar, settings)
-    coverage = Coverage(axis, index.days)
+    coverage = Coverage(axis, index.days, index.dated_by_name)
     years, all_days = coverage.choose(settings)
     selection, grid = select(index.grid, settings.region)
     table = Table(index.calendar, years)
@@ -110,10 +110,15 @@ def make_job(index: Index, settings: Settings, shard: Shard, excluded: Collectio
         # Numbers pass through only if the other shards' files agree.
         coding = choose_coding(settings.precision, index.units, index.locate(everything).values())
     sources = {day: each for day, each in located.items() if each.file.path not in excluded}
+    if days and not sources and (excluded or shard.count == 1):
+        bad = min(excluded or [error.path for error in index.skipped], default="the input")
+        raise InputError(
+            f"No file that these days need can be read, {bad} among them. Download the data again."
+        )
 
     # Default days leave out those that a gap spoils, which the user must still hear of.
     gaps = coverage.gaps(years) if settings.days is None else []
-    absent = set(coverage.absent([*needed, *gaps], years, index.dated_by_name))
+    absent = set(coverage.absent([*needed, *gaps], years))
     absent |= needed.intersection(index.days).difference(sources)
     job = Job(
         *(settings, index, axis, table, tuple(all_days), shard, selection, grid, coding, sources),

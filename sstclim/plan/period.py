@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from sstclim.config import Settings
-from sstclim.days import LEAP_DAY
+from sstclim.days import LEAP_DAY, Calendar
 from sstclim.errors import InputError
 from sstclim.plan.axis import Axis, Table
 
@@ -14,9 +14,12 @@ _LONGEST_GAP = 31  # days; a longer break is taken as the archive's off season
 
 
 class Coverage:
-    def __init__(self, axis: Axis, days: Sequence[int]) -> None:
-        self._axis, self._days = axis, days
+    def __init__(self, axis: Axis, days: Sequence[int], dated_by_name: bool) -> None:
         self._first, self._last = axis.calendar.date(days[0]), axis.calendar.date(days[-1])
+        if dated_by_name:  # the contest layout is whole without 29 February
+            leap_days = _leap_days(axis.calendar, range(self._first.year, self._last.year + 1))
+            days = sorted({*days, *(day for day in leap_days if days[0] < day < days[-1])})
+        self._axis, self._days, self._dated_by_name = axis, days, dated_by_name
 
     def __str__(self) -> str:
         return f"{self._first} to {self._last}"
@@ -41,17 +44,15 @@ class Coverage:
             self._require_margins(years, days)
         return years, days
 
-    def absent(self, needed: Iterable[int], years: range, dated_by_name: bool) -> list[int]:
+    def absent(self, needed: Iterable[int], years: range) -> list[int]:
         """Those of the `needed` days that the input should have. It need not reach beyond the
         base years, and the contest layout has no 29 February."""
         calendar = self._axis.calendar
         start = min(self._days[0], calendar.day(years[0], 1, 1))
         end = max(self._days[-1], calendar.day(years[-1], *self._axis.dates[-1]))
-        return sorted(
-            day
-            for day in set(needed).difference(self._days)
-            if start <= day <= end and not (dated_by_name and calendar.date(day)[1:] == LEAP_DAY)
-        )
+        excused = _leap_days(calendar, years) if self._dated_by_name else []
+        lacking = set(needed).difference(self._days, excused)
+        return sorted(day for day in lacking if start <= day <= end)
 
     def gaps(self, years: range) -> list[int]:
         """The days of short breaks in the base years."""
@@ -74,14 +75,14 @@ class Coverage:
                 "Add those years, or choose others with --years."
             )
 
-    def _covered(self, centres: Iterable[int], years: range) -> set[int]:
-        """The centres whose whole window the input has in some year."""
-        table, window = Table(self._axis.calendar, years), self._axis.window
-        half = window // 2
+    def _covered(self, centres: Iterable[int], years: range, least: int = 0) -> set[int]:
+        """The centres whose whole window, or `least` days of it, the input has in some year."""
+        table, least = Table(self._axis.calendar, years), least or self._axis.window
+        half = self._axis.window // 2
         return {
             centre
             for centre in centres
-            if any(self._count(d - half, d + half) == window for d in table[self._axis.row(centre)])
+            if any(self._count(d - half, d + half) >= least for d in table[self._axis.row(centre)])
         }
 
     def _whole_days(self, years: range) -> list[int]:
@@ -106,9 +107,18 @@ class Coverage:
         axis = self._axis
         margins = set(axis.centres(days)).difference(days)
         lacking = sorted(margins - self._covered(margins, years))
+        if not lacking and axis.smooth > 1:
+            # A day without any sample would blank the results on both sides of it.
+            inner = set(axis.centres(days))
+            lacking = sorted(inner - self._covered(inner, years, least=1))
         if lacking:
             raise InputError(
                 f"Smoothing these days needs {axis.dates[lacking[0]]} too, whose window the input "
                 f"lacks in every year ({len(lacking)} such days). Add input on both sides, narrow "
                 "--days, or lower --smooth."
             )
+
+
+def _leap_days(calendar: Calendar, years: range) -> list[int]:
+    days = (calendar.day(year, 3, 1) - 1 for year in years)
+    return [day for day in days if calendar.date(day)[1:] == LEAP_DAY]

@@ -17,7 +17,15 @@ def season(job: Job) -> str:
     days, dates = job.days, job.axis.dates
     if not days:
         return "no days"
-    return f"{counted(len(days), 'day')} ({dates[days[0]]}..{dates[days[-1]]})"
+    runs = [[days[0], days[0]]]
+    for day in days[1:]:
+        if day == (runs[-1][1] + 1) % len(dates):
+            runs[-1][1] = day
+        else:
+            runs.append([day, day])
+    spans = [f"{dates[first]}..{dates[last]}" for first, last in runs]
+    listed = spans if len(spans) <= 4 else [*spans[:2], "...", spans[-1]]
+    return f"{counted(len(days), 'day')} ({', '.join(listed)})"
 
 
 def headline(plan: Plan) -> str:

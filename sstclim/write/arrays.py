@@ -22,7 +22,7 @@ class ArrayOutput:
 
     def __init__(self, job: Job) -> None:
         self._grid, statistic = job.grid, job.statistic
-        self.days = sorted(job.days)
+        self.days = self.owed_days = sorted(job.days)
         reals = 1 + len(statistic.percentiles)
         self.types = "d" * reals + "i" * statistic.count
         shape = (len(self.days), job.grid.rows, job.grid.cols)

@@ -26,12 +26,18 @@ if TYPE_CHECKING:
 Entry = tuple[Block, list[int]]
 
 _JOURNAL_FORMAT = 1
-DRAFT_NAME = re.compile(r"\.(?P<final>.+)\.[0-9a-f]{16}\.partial", re.S)
+DRAFT_NAME = re.compile(r"\.(?P<final>.+)\.(?P<job>[0-9a-f]{16})-[0-9a-f]+\.partial", re.S)
 
 
 def draft_path(path: str, fingerprint: Fingerprint) -> str:
     folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name.lstrip('.')}.{digest(fingerprint)}.partial")
+    key = f"{job_key(fingerprint)}-{fingerprint.excluded}"
+    return os.path.join(folder, f".{name.lstrip('.')}.{key}.partial")
+
+
+def job_key(fingerprint: Fingerprint) -> str:
+    """What drafts share that differ only in the bad files that they leave out."""
+    return digest(fingerprint.settings, fingerprint.inputs)
 
 
 @contextlib.contextmanager

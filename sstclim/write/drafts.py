@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from sstclim.model import Block, Grid
 from sstclim.team import Team
-from sstclim.write.draft import Draft, Entry
+from sstclim.write.draft import Draft, Entry, remove
 from sstclim.write.identity import Fingerprint
 from sstclim.write.interface import Day
 from sstclim.write.layouts import CfLayout, ContestLayout
@@ -29,6 +29,7 @@ class Product:
     path: str
     days: Sequence[int]  # ascending
     fingerprint: Fingerprint
+    replaces_other: bool = False  # a file from other settings or inputs has its name
     draft: Draft = field(init=False)
     owed: int = 0  # blocks times days
     unrecorded: list[Entry] = field(default_factory=list)
@@ -65,6 +66,7 @@ class Drafts:
         self._began = time.monotonic()
         self._next_checkpoint = self._began + _CHECKPOINT_SECONDS
         self._resumed = False
+        self._failure: Exception | None = None
 
     def expect(self, blocks: list[Block], team: Team, left: set[str]) -> list[tuple[int, ...]]:
         """`left`: the drafts of an earlier run to take up."""
@@ -92,6 +94,16 @@ class Drafts:
         return [tuple(sorted(days)) for days in owed]
 
     def write(self, block: Block, days: list[Day]) -> None:
+        # A file system tells of a lost write once. The next flush would succeed, and vouch for it.
+        if self._failure:
+            raise self._failure
+        try:
+            self._write(block, days)
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def _write(self, block: Block, days: list[Day]) -> None:
         layout, cells = self._layout, self._grid.cells
         given: dict[Product, list[Day]] = {}
         for each in days:
@@ -134,8 +146,14 @@ class Drafts:
         self._team.finish("write", job)
 
     def _publish(self, products: list[Product]) -> None:
-        if products:
-            self._flush(products)
+        if not products:
+            return
+        self._flush(products)
+        # Should the run stop here, old and new days together must not look like one result.
+        for product in self._products:
+            if product.replaces_other:
+                product.replaces_other = False
+                remove(product.path)
         for product in products:
             product.draft.publish()
             product.unrecorded = []

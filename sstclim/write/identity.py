@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from array import array
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -55,6 +56,10 @@ class Fingerprints:
         self._rows: dict[Row, tuple[str, frozenset[str]]] = {}
         self._folder = os.getcwd()
         self.settings = digest(_RESULTS, sorted(recipe(job).items()))
+        # A day without any input has no file to vouch for these.
+        grid = hashlib.sha256(array("d", job.grid.lat))
+        grid.update(array("d", job.grid.lon))
+        self._frame = grid.hexdigest(), job.grid.rows, job.index.calendar.value, job.index.units
 
     def of(self, days: Iterable[int]) -> Fingerprint:
         """For days of another shard, this reads the headers of their files."""
@@ -62,12 +67,12 @@ class Fingerprints:
         rows = job.axis.rows(days)
         new = [row for row in rows if row not in self._rows]
         wanted = job.table.days(new)
-        sources = job.sources if wanted.issubset(job.sources) else job.index.locate(sorted(wanted))
+        sources = job.sources if wanted <= job.sources.keys() else job.index.locate(sorted(wanted))
         for row in new:
             found = [sources[day] for day in job.table[row] if day in sources]
             files = [(self._path(file.path), file.size, file.mtime_ns, s) for file, s in found]
             self._rows[row] = digest(files), job.excluded.intersection(f.path for f, _ in found)
-        inputs = digest(days, job.coding, [self._rows[row][0] for row in rows])
+        inputs = digest(days, self._frame, job.coding, [self._rows[row][0] for row in rows])
         excluded = sorted({self._path(path) for row in rows for path in self._rows[row][1]})
         return Fingerprint(self.settings, inputs, digest(excluded)[:8])
 
@@ -75,14 +80,16 @@ class Fingerprints:
         return os.path.normpath(os.path.join(self._folder, path))
 
 
-def stored_fingerprint(path: str) -> Fingerprint | None:
-    """None unless the file is whole and sstclim's own."""
+def stored_fingerprint(path: str, compress: int | None = None) -> Fingerprint | None:
+    """None unless the file is whole and sstclim's own; and, if given, compressed at that level."""
     import h5py
 
     try:
         # Without HDF5's own lock: Lustre often has none, and a reader elsewhere may hold it.
         with LIBRARY_LOCK, open(path, "rb") as raw, h5py.File(raw, "r") as file:
             text = file.attrs[FINGERPRINT]
+            if compress is not None and (file["seas"].compression_opts or 0) != compress:
+                return None
         return Fingerprint(*(text.decode() if isinstance(text, bytes) else text).split("-"))
     except (OSError, KeyError, TypeError, ValueError, RuntimeError, AttributeError):
         return None

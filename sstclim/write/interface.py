@@ -29,6 +29,10 @@ class Output(Protocol):
         """How many days `expect` found finished."""
 
     @property
+    def owed_days(self) -> list[int]:
+        """The days that it did not."""
+
+    @property
     def is_in_place(self) -> bool:
         """After `finish`: false while the days wait in a part for other shards."""
 

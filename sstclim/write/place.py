@@ -11,7 +11,7 @@ from sstclim.errors import InputError
 from sstclim.model import Block
 from sstclim.plan import Job
 from sstclim.team import Team
-from sstclim.write.draft import DRAFT_NAME, remove, writing
+from sstclim.write.draft import DRAFT_NAME, job_key, remove, writing
 from sstclim.write.drafts import Drafts, Product
 from sstclim.write.identity import Fingerprints
 from sstclim.write.interface import Day
@@ -26,6 +26,7 @@ class OutputOnDisk:
         self, job: Job, layout: ContestLayout | CfLayout, folder: str, warn: Callable[[str], None]
     ) -> None:
         self.types = layout.types
+        self.owed_days: list[int] = []
         self.kept_days = 0
         self.is_in_place = True
         coordinates = 8 * (len(job.grid.lat) + len(job.grid.lon))
@@ -34,10 +35,15 @@ class OutputOnDisk:
         self._fingerprints = Fingerprints(job)
         self._drafts = Drafts(layout, job.grid, [])
         self._lock: Lock | None = None
-        self._made_folder = False
+        self._made_folders: list[str] = []
+        self._spare_drafts: set[str] = set()
 
     def _lock_as(self) -> tuple[str, str]:
         """The lock's file name, and a digest that all shards of the job agree on."""
+        raise NotImplementedError
+
+    def _own_names(self) -> list[str]:
+        """The files that this shard writes, whether or not it still owes them."""
         raise NotImplementedError
 
     def _owed(self, names: set[str]) -> list[Product]:
@@ -49,8 +55,9 @@ class OutputOnDisk:
             if not os.path.isdir(self._folder):
                 if os.path.lexists(self._folder):
                     raise OSError(errno.ENOTDIR, "")
+                if job.shard.count == 1:
+                    self._made_folders = _absent_folders(self._folder)
                 os.makedirs(self._folder, exist_ok=True)
-                self._made_folder = job.shard.count == 1
             name, key = self._lock_as()
             self._lock = Lock(self._path(name), output, key, job.days)
             names = set(os.listdir(self._folder))
@@ -61,22 +68,24 @@ class OutputOnDisk:
         self._drafts = Drafts(self._layout, job.grid, products)
         left = self._drafts_left(names, products)
         owed = self._drafts.expect(blocks, team, left if job.settings.resume else set())
-        self.kept_days = len(job.days) - len(set().union(*owed))
+        self.owed_days = sorted(set().union(*owed))
+        self.kept_days = len(job.days) - len(self.owed_days)
         return owed
 
     def write(self, block: Block, days: list[Day]) -> None:
         self._drafts.write(block, days)
 
     def finish(self) -> None:
-        pass
+        for path in self._spare_drafts:
+            remove(path)
 
     def close(self, error: BaseException | None) -> None:
         self._drafts.close(error)
         if self._lock:
             self._lock.release()
-        if error and self._made_folder:
+        for folder in self._made_folders if error else ():
             with contextlib.suppress(OSError):
-                os.rmdir(self._folder)
+                os.rmdir(folder)
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
@@ -84,12 +93,16 @@ class OutputOnDisk:
     def _drafts_left(self, names: set[str], products: list[Product]) -> set[str]:
         """Those of earlier runs that fit. Others for the same files are of no more use."""
         fitting = {product.draft.hidden for product in products}
-        finals = {os.path.basename(product.path).lstrip(".") for product in products}
+        finals = {name.lstrip(".") for name in self._own_names()}
         matches = filter(None, map(DRAFT_NAME.fullmatch, names))
-        left = {self._path(match[0]) for match in matches if match["final"] in finals}
-        for path in left - fitting:
+        left = {self._path(match[0]): match["job"] for match in matches if match["final"] in finals}
+        # The run may yet meet the bad file that an earlier one left out, and then need its drafts.
+        skips = self._job.settings.skip_bad_files
+        keys = {job_key(product.fingerprint) for product in products if skips}
+        self._spare_drafts = {path for path in left.keys() - fitting if left[path] in keys}
+        for path in left.keys() - fitting - self._spare_drafts:
             remove(path)
-        return left & fitting
+        return fitting.intersection(left)
 
     def _refuse_inputs(self, paths: list[str]) -> None:
         """For files that are about to be replaced, and are not sstclim's own."""
@@ -106,3 +119,9 @@ class OutputOnDisk:
                 )
             if os.path.realpath(path) in inputs:
                 raise InputError(f"{path} is an input, and would be lost. Choose another --output.")
+
+
+def _absent_folders(folder: str) -> list[str]:
+    """It and its parents, as far as they are not there."""
+    parent = os.path.dirname(folder)
+    return [] if not folder or os.path.lexists(folder) else [folder, *_absent_folders(parent)]

@@ -38,11 +38,17 @@ class SingleOutput(OutputOnDisk):
     def _part(self, index: int) -> str:
         return self._path(f".{self._name}.part-{index}-of-{self._job.shard.count}")
 
+    def _own_names(self) -> list[str]:
+        own = self._part(self._job.shard.index) if self._in_parts else self._final
+        return [os.path.basename(own)]
+
     def _owed(self, names: set[str]) -> list[Product]:
         job = self._job
         if self._name in names:
             stored = stored_fingerprint(self._final)
             self._refuse_inputs([self._final] * (stored is None))
+            if job.settings.resume and stored:
+                stored = stored_fingerprint(self._final, job.settings.compress)
             if job.settings.resume and stored and self._is_whole_job(stored):
                 if stored.excluded == self._fingerprints.of(job.all_days).excluded:
                     self._in_parts = False
@@ -60,10 +66,11 @@ class SingleOutput(OutputOnDisk):
         return [product]
 
     def finish(self) -> None:
+        super().finish()
         if self._in_parts:
             self.is_in_place = False
             self._join()
-        elif self._job.shard.count == 1:
+        else:
             self._sweep()
 
     def _join(self) -> None:
@@ -123,5 +130,6 @@ class SingleOutput(OutputOnDisk):
                 match = part.fullmatch(draft["final"] if draft else name)
                 if not match or not (draft or (match["count"] and name.startswith("."))):
                     continue
-                if not (draft and match["count"] == str(self._job.shard.count)):  # may be in use
+                in_use = draft and self._in_parts and match["count"] == str(self._job.shard.count)
+                if not in_use:
                     remove(self._path(name))
