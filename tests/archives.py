@@ -255,6 +255,20 @@ def write_cmip(values, dates, lat, lon, calendar="standard"):
     }
 
 
+def write_series(
+    path, stored, dates, attributes=(), storage=(), lat=None, lon=None, format="NETCDF4"
+):
+    """One CF file that holds `stored` as it is, in °C unless `attributes` say otherwise."""
+    field = ("time", "lat", "lon"), stored, {"units": "degC", **dict(attributes)}, storage
+    time = time_axis(dates, "days since 1900-01-01", calendar=dates[0].calendar)
+    return write_file(path, {**time, **grid_axes(stored, lat, lon), "sst": field}, format)
+
+
+def seasons(years, first, count):
+    """`count` consecutive dates from the (month, day) `first` of each year."""
+    return [date for year in years for date in date_range((year, *first), count)]
+
+
 class Form(NamedTuple):
     write: Callable
     tolerance: float  # in °C, for values such as `sample_field` gives

@@ -40,6 +40,33 @@ def baseline(values, dates, years, month_days, window=11, **statistic):
     return np.stack(days, axis=1)
 
 
+def month_days(first, count, calendar="noleap"):
+    """`count` consecutive days of the year, from `first`."""
+    start = cftime.datetime(2001, *first, calendar=calendar)
+    dates = (start + datetime.timedelta(days=step) for step in range(count))
+    return [(date.month, date.day) for date in dates]
+
+
+def smoothed(fields, days):
+    """The periodic running mean of [field, day, ...]."""
+    return np.mean([np.roll(fields, step - days // 2, axis=1) for step in range(days)], axis=0)
+
+
+def result(path):
+    """A CF file's days of the year, and its [mean, percentiles..., any count] as `baseline`'s."""
+    found = stored(path)
+    thresholds = found["thresh"].reshape(-1, *found["seas"].shape)
+    counts = [found["count"]] if "count" in found else []
+    days = list(zip(found["month"].tolist(), found["day"].tolist()))
+    return days, np.array([found["seas"], *thresholds, *counts], "f8")
+
+
+def assert_close(found, expected, tolerance):
+    """With the same shape, and missing in the same places."""
+    assert np.shape(found) == np.shape(expected)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)
+
+
 def stored(path):
     """Every variable of a CF file; or of a folder's files, under `MMDD/name`."""
     path = Path(path)
