@@ -2,7 +2,7 @@
 # Builds both extensions with AddressSanitizer and UndefinedBehaviorSanitizer in a temporary copy
 # of the package, and runs the tests that feed them odd and damaged input.
 #
-#     [PYTHON=python3] tests/sanitize.sh [pytest options]
+#     [PYTHON=python3] [SANITIZE_BUILD=/folder/to/keep] tests/sanitize.sh [pytest options]
 #
 # Needs GCC, CMake, and nanobind and the test dependencies in that Python.
 set -euo pipefail
@@ -12,26 +12,28 @@ compiler=${CXX:-g++}
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+build=${SANITIZE_BUILD:-$work/build}
+mkdir -p "$build"
 
 # Optimizing the instrumented vector code takes minutes, so the last -O on each line is this one.
-cat >"$work/launch" <<'END'
+cat >"$build/launch" <<'END'
 #!/bin/sh
 exec "$@" -O0
 END
-chmod +x "$work/launch"
+chmod +x "$build/launch"
 
-cmake -S "$root" -B "$work/build" --log-level=WARNING \
+cmake -S "$root" -B "$build" --log-level=WARNING \
   -DCMAKE_BUILD_TYPE=None \
   -DCMAKE_CXX_COMPILER="$compiler" \
-  -DCMAKE_CXX_COMPILER_LAUNCHER="$work/launch" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER="$build/launch" \
   -DCMAKE_CXX_FLAGS="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all" \
   -DPython_EXECUTABLE="$python" \
   -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)" >/dev/null
-cmake --build "$work/build" --parallel "$(nproc)" >/dev/null
+cmake --build "$build" --parallel "$(nproc)" >/dev/null
 
 cp -R "$root/sstclim" "$root/tests" "$root/pyproject.toml" "$work"
-rm -f "$work"/sstclim/*.so
-cmake --install "$work/build" --prefix "$work" >/dev/null
+rm -rf "$work"/sstclim/*.so "$work/sstclim/hip"
+cmake --install "$build" --prefix "$work" >/dev/null
 
 # Python is not built with the sanitizer, so its runtime must be loaded first, and the C++ library
 # with it for exceptions to work. A report must not vanish into pytest's capture of descriptors.

@@ -72,7 +72,7 @@ def test_percentiles_min_samples_and_counts_in_one_pass(command, backend, method
     percentiles = (0, 10, 50, 99.5, 100)
     options = ("--method", method, "--window", 3, "--min-samples", 9, "--backend", backend)
     command(*EXACT, "--percentile", *percentiles, "--count", *options)
-    days, found = result("out.nc")
+    _, found = result("out.nc")
     statistic = {"percentiles": percentiles, "method": method, "min_samples": 9}
     expected = baseline(values, dates, (1991, 1993), month_days((6, 2), 10), 3, **statistic)
     assert np.any(expected[-1] == 8)

@@ -1,0 +1,63 @@
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from sstclim import selfcheck
+from sstclim.engines import kernel
+
+
+@pytest.fixture
+def one_case(monkeypatch):
+    """Each case compiles a kernel."""
+    monkeypatch.setattr(selfcheck, "_CASES", selfcheck._CASES[:1])
+
+
+def test_the_demo_passes_twice_beside_the_users_files_and_its_hints_work(command):
+    Path("notes.txt").write_text("mine")
+    Path("sstclim.yaml").write_text("window: 5\n")
+    command("demo", ".")
+    done = command("demo", ".")
+    assert not done.stderr
+    assert len(os.listdir("climatology")) == 15
+    assert Path("notes.txt").read_text() == "mine"
+    hints = [shlex.split(line)[1:] for line in done.stdout.partition("try:\n")[2].splitlines()]
+    for hint in hints[:3]:
+        command(*hint)
+    assert Path("extremes.nc").exists()
+
+
+@pytest.mark.parametrize("name", ["archive", "climatology", "reference.nc", "ABOUT.txt"])
+def test_the_demo_overwrites_nothing_of_the_users(command, name):
+    Path(name).write_text("mine")
+    assert f"{name} exists" in command("demo", ".", status=2).stderr
+    assert os.listdir() == [name]
+    assert Path(name).read_text() == "mine"
+
+
+def test_the_doctor_checks_every_backend(command, gpu):
+    said = command("doctor", "--backend", "gpu").stdout
+    assert said.count("match NumPy") >= 3
+    assert "the CPU bit for bit" in said
+
+
+@pytest.mark.usefixtures("one_case")
+def test_the_doctor_catches_a_wrong_kernel(command, shim, monkeypatch):
+    source = kernel.source
+    unsorted = "#define SSTCLIM_ORDER(larger, smaller) order(list[larger], list[smaller]);"
+    wrong = "#define SSTCLIM_ORDER(larger, smaller)"
+    monkeypatch.setattr(kernel, "source", lambda *given: source(*given).replace(unsorted, wrong))
+    assert "WRONG" in command("doctor", status=1).stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [("SHIM_FAIL", "0:1", "FAILED to run"), ("SHIM_DEVICES", "0", "none usable")],
+)
+@pytest.mark.usefixtures("one_case")
+def test_the_doctor_explains_a_device_that_does_not_work(
+    command, shim, monkeypatch, name, value, said
+):
+    monkeypatch.setenv(name, value)
+    assert said in command("doctor", "--backend", "gpu", status=3).stdout
