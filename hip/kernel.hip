@@ -100,7 +100,27 @@ struct Memory : Stored {
 
 #else
 
-using Shape = TableShape;
+// A comparator network applied from its table: any size, no compilation.
+template <class List>
+SSTCLIM_INLINE void apply_network(const Comparator* network, int length, List list) {
+  for (int i = 0; i < length; ++i) order(list[network[i].larger], list[network[i].smaller]);
+}
+
+struct Shape {
+  int years, window, keep;
+  const Tail* tail;
+
+  SSTCLIM_INLINE explicit Shape(const Tail& t)
+      : years(t.years), window(t.window), keep(t.keep), tail(&t) {}
+  template <class List>
+  SSTCLIM_INLINE void sort_row(List list) const {
+    apply_network(row_network(*tail), tail->row_comparators, list);
+  }
+  template <class List>
+  SSTCLIM_INLINE void sort_valley(List list) const {
+    apply_network(valley_network(*tail), tail->valley_comparators, list);
+  }
+};
 
 struct Memory : Stored {
   SSTCLIM_INLINE explicit Memory(Stored stored) : Stored(stored) {}

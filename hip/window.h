@@ -26,29 +26,6 @@ SSTCLIM_INLINE void order(Lanes& high, Lanes& low) {
   high = larger(a, b), low = smaller(a, b);
 }
 
-// A comparator network applied from its table: any size, no compilation.
-template <class List>
-SSTCLIM_INLINE void apply_network(const Comparator* network, int length, List list) {
-  for (int i = 0; i < length; ++i) order(list[network[i].larger], list[network[i].smaller]);
-}
-
-// Sizes known at run time. A device kernel has a twin whose sizes are constants.
-struct TableShape {
-  int years, window, keep;
-  const Tail* tail;
-
-  SSTCLIM_INLINE explicit TableShape(const Tail& t)
-      : years(t.years), window(t.window), keep(t.keep), tail(&t) {}
-  template <class List>
-  SSTCLIM_INLINE void sort_row(List list) const {
-    apply_network(row_network(*tail), tail->row_comparators, list);
-  }
-  template <class List>
-  SSTCLIM_INLINE void sort_valley(List list) const {
-    apply_network(valley_network(*tail), tail->valley_comparators, list);
-  }
-};
-
 // What the target supplies:
 //   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), fetch() from
 //            the pool, emit() to the results, and an Adder that makes a Tally of a row's samples.

@@ -4,12 +4,14 @@
 
 #include <stdint.h>
 #include <string.h>
+
+#include <utility>
 #ifdef __SSE2__
 #include <immintrin.h>
 #endif
 
 #define SSTCLIM_INLINE inline __attribute__((always_inline))
-#define SSTCLIM_UNROLL
+#define SSTCLIM_UNROLL _Pragma("GCC unroll 2")
 #define SSTCLIM_ROLLED
 
 namespace {
@@ -26,6 +28,7 @@ using ::sstclim::Tiles;
 #include "tail.h"
 #include "simd_lanes.h"
 #include "window.h"
+#include "simd_sort.h"
 #include "simd_slide.h"
 #include "simd_store.h"
 #include "simd_average.h"

@@ -78,6 +78,15 @@ struct SimdLanes {
   }
 };
 
+#if defined(__AVX512BW__)
+// Intel has one port for these minima and maxima, and a second that can find the one from the other.
+SSTCLIM_INLINE void order(SimdLanes<int16_t>& high, SimdLanes<int16_t>& low) {
+  const __m512i a = __m512i(high.cells), b = __m512i(low.cells), most = _mm512_max_epi16(a, b);
+  high.cells = SimdLanes<int16_t>::Vector(most);
+  low.cells = SimdLanes<int16_t>::Vector(_mm512_ternarylogic_epi32(a, b, most, 0x96));  // a ^ b ^ most
+}
+#endif
+
 // Codes are counted from the missing one, so that it adds nothing, and added in pairs as 32-bit
 // words, so that nothing is widened until the row is done.
 template <>

@@ -56,7 +56,7 @@ void slide_tiles(const Tiles& tiles, char* space) {
       const PoolRows<Lanes> rows{tiles.rows, tile * tile_bytes + vector * sizeof(Lanes),
                                  (tile + 1) * tile_bytes + vector * share,
                                  tile + 1 < end ? share : 0};
-      Slide<Lanes, TableShape, Memory>(tail, memory).run(rows, tiles.row_count);
+      Slide<Lanes, SimdShape, Memory>(tail, memory).run(rows, tiles.row_count);
     }
   }
 }

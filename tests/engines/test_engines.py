@@ -39,7 +39,7 @@ def field(rng, rows, years, cells):
 
 def random_case(seed):
     rng = np.random.default_rng(seed)
-    years, window = int(rng.choice([1, 2, 3, 7, 16, 30, 41])), int(rng.choice([1, 3, 5, 11, 15]))
+    years, window = int(rng.integers(1, 72)), int(rng.choice([1, 3, 5, 11, 15]))
     choices = [
         0,
         0.1,
