@@ -86,6 +86,10 @@ struct CodePair {
       wrapped += above_missing;
       high += above_missing >> 16;
       counts += pair_min(pair.bits, kBothMissing | kBothOne) & kBothOne;
+#ifdef __AMDGCN__
+      // Adds here and now. Left to reorder the sums, the compiler holds all their terms at once.
+      asm("" : "+v"(wrapped), "+v"(high), "+v"(counts));
+#endif
     }
     SSTCLIM_INLINE int count(int lane) const { return counts >> 16 * lane & 0xffffu; }
     SSTCLIM_INLINE int sum(int lane) const {

@@ -75,10 +75,9 @@ class Slide {
     for (int r = 0, j = 0; r < rows; ++r, j = j + 1 == shape.window ? 0 : j + 1) {
       const bool block_ends = j + 1 == shape.window;
       load_sorted(row(r), r, j);
-      if (block_ends)
-        merge_suffixes();
-      else if (r >= shape.window)
-        grow_top(memory.spare(), j == 0);
+      // With an `else`, AMD's compiler keeps the row in registers all through merge_suffixes().
+      if (!block_ends && r >= shape.window) grow_top(memory.spare(), j == 0);
+      if (block_ends) merge_suffixes();
       if (r + 1 >= shape.window) write_day(r + 1 - shape.window, block_ends ? 0 : j + 1);
     }
   }
