@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import re
 
+from sstclim import _native
 from sstclim.engines.networks import Network
 from sstclim.engines.tails import Tail
 from sstclim.model import TILE_CELLS
 
 NAME = "slide_window"
 
-_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "hip")
+# CMake installs it beside the extension, which in an editable install is not beside this file.
+_FOLDER = os.path.join(os.path.dirname(_native.__file__), "hip")
 _LIST_REGISTERS = 200  # of 255 (NVIDIA) or 256 (AMD) a thread; the rest is addresses and sums
 _TALLY_BYTES = 16
 
