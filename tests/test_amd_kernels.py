@@ -1,0 +1,70 @@
+"""The kernel as AMD's compilers see it. Nothing here runs on a device."""
+
+import importlib.util
+from pathlib import Path
+
+import pytest
+
+from sstclim.engines import kernel
+
+_spec = importlib.util.spec_from_file_location(
+    "amd_kernels", Path(__file__).parents[1] / "scripts" / "amd_kernels.py"
+)
+amd = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(amd)
+
+needs_hipcc = pytest.mark.skipif(bool(amd.missing_tool()), reason=f"needs {amd.missing_tool()}")
+DEFAULT = amd.Variant(exact=False)
+
+
+def faults_of(source, options):
+    return amd.faults(
+        DEFAULT, "gfx906", amd.measure(amd.with_hiprtc(source, options, "gfx906"), "gfx906")
+    )
+
+
+@needs_hipcc
+@pytest.mark.parametrize("compiler", amd.COMPILERS)
+@pytest.mark.parametrize("target", amd.TARGETS)
+@pytest.mark.parametrize("variant", amd.variants(), ids=str)
+def test_every_variant_compiles_without_a_fault(variant, target, compiler):
+    assert amd.faults(variant, target, amd.usage_of(variant, target, compiler)) == []
+
+
+def test_the_variants_have_both_kernels_in_both_precisions():
+    assert len({(variant.exact, variant.in_registers) for variant in amd.variants()}) == 4
+
+
+@pytest.mark.parametrize(("vgprs", "waves"), [(24, 10), (84, 3), (85, 2), (128, 2), (160, 1)])
+def test_waves_follow_amds_table_for_gfx906(vgprs, waves):
+    assert amd.waves(vgprs, "gfx906") == waves
+
+
+@needs_hipcc
+def test_a_contraction_would_be_seen():
+    source = DEFAULT.source.replace("fp contract(off)", "fp contract(fast)")
+    assert "fused multiply-add" in faults_of(source, ("-ffp-contract=fast",))
+
+
+@needs_hipcc
+def test_a_spill_would_be_seen():
+    source = DEFAULT.source.replace("__global__", "__global__ __attribute__((amdgpu_num_vgpr(48)))")
+    assert "spills" in faults_of(source, kernel.options(hip=True))
+
+
+@needs_hipcc
+def test_the_table_sets_the_default_beside_the_published_kernel(capsys):
+    assert amd.main(["--defaults", "--targets", "gfx906", "--compilers", "hipRTC"]) == 0
+    _, published, ours, _ = capsys.readouterr().out.splitlines()
+    assert published.split()[-2:] == ["160", "1"]
+    vgprs, _, scratch, waves = map(int, ours.split()[-4:])
+    assert vgprs <= 128
+    assert (scratch, waves) == (0, amd.waves(vgprs, "gfx906"))
+
+
+@needs_hipcc
+def test_a_variant_that_does_not_compile_fails_the_check(monkeypatch, capsys):
+    monkeypatch.setattr(kernel, "source", lambda tail, exact: "#error on purpose\n")
+    assert amd.main(["--defaults", "--targets", "gfx906"]) == 1
+    out, err = capsys.readouterr()
+    assert out.count("does not compile") == err.count("error: on purpose") == 4
