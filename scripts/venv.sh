@@ -37,8 +37,7 @@ make_venv() {
     "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
         fail "$python has no C headers. Install them (Debian: apt install python3-dev)."
     echo "Making $venv" >&2
-    "$python" -m venv "$venv" || fail "Cannot make $venv. Set SSTCLIM_VENV to a writable place."
-    pip_install 'pip>=23.1'
+    "$python" -m venv "$@" "$venv" || fail "Cannot make $venv. Set SSTCLIM_VENV to a writable place."
     echo "$root" >"$venv/made-for"
 }
 
@@ -46,6 +45,7 @@ make_venv() {
 fingerprint() (
     cd -- "$root" || exit
     {
+        echo "$root"
         find CMakeLists.txt pyproject.toml sstclim/_version.py hip native -type f -exec cksum {} +
         find sstclim -name '*.py'
     } | LC_ALL=C sort | cksum
@@ -56,25 +56,26 @@ build() {
     # The build's own requirements stay in the environment, so that later builds are incremental.
     local requirements
     read -ra requirements < <(sed -n 's/^requires = //p' "$root/pyproject.toml" | tr -d '[]",')
-    pip_install "${requirements[@]}" cmake ninja
+    pip_install "${requirements[@]}" cmake ninja 'pip>=23.1'
     pip_install --no-build-isolation --config-settings "build-dir=$venv/build" --editable "$1"
 }
 
-# Usage: enter_venv [EXTRA]. Brings the environment up to date, and puts it first on PATH.
+# Usage: enter_venv EXTRAS. Brings the environment up to date, and puts it first on PATH.
 enter_venv() {
-    local stamp=$venv/built-${1:-plain} state
+    local stamp=$venv/built-${1:-plain} state old
     state=$(fingerprint)
-    export PATH=$venv/bin:$PATH VIRTUAL_ENV=$venv
-    if [[ -f $venv/made-for && ($(<"$venv/made-for") != "$root" || ! -x $venv/bin/python) ]]; then
-        fail "$venv belongs to another folder, or its Python is gone. Delete it, and run this again."
+    if [[ ! -x $venv/bin/python || ! -f $stamp || $(<"$stamp") != "$state" ]]; then
+        check_compiler
+        if [[ -f $venv/made-for ]]; then  # an environment does not survive a move, or its Python
+            [[ -x $venv/bin/python && $(<"$venv/made-for") == "$root" ]] || make_venv --clear
+        elif [[ ! -x $venv/bin/python ]]; then
+            make_venv
+        fi
+        for old in "$venv"/built-*; do
+            [[ -f $old && $(<"$old") == "$state" ]] || rm -f -- "$old"
+        done
+        PATH=$venv/bin:$PATH build "$root${1:+[$1]}"
+        echo "$state" | tee "$stamp" >"$venv/built-plain"
     fi
-    [[ -f $stamp && $(<"$stamp") == "$state" ]] && return
-
-    check_compiler
-    [[ -f $venv/made-for ]] || make_venv
-    for old in "$venv"/built-*; do
-        [[ -f $old && $(<"$old") == "$state" ]] || rm -f -- "$old"
-    done
-    build "$root${1:+[$1]}"
-    echo "$state" | tee "$stamp" >"$venv/built-plain"
+    export PATH=$venv/bin:$PATH VIRTUAL_ENV=$venv
 }
