@@ -26,6 +26,9 @@ function(add_instruction_set name)
   target_include_directories(simd_${name} PRIVATE hip)
   target_compile_definitions(simd_${name} PRIVATE SSTCLIM_SIMD=${name})
   target_compile_options(simd_${name} PRIVATE ${arithmetic} ${ARGN})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")  # or it unrolls loops over 8 lanes before vectorizing
+    target_compile_options(simd_${name} PRIVATE --param=max-completely-peel-times=4)
+  endif()
   target_link_libraries(_native PRIVATE simd_${name})
 endfunction()
 

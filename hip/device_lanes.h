@@ -71,6 +71,7 @@ struct CodePair {
   }
   SSTCLIM_INLINE bool any_present() const { return bits != kBothMissing; }
   SSTCLIM_INLINE int get(int lane) const { return short(bits >> 16 * lane); }
+  SSTCLIM_INLINE void widen(double* to) const { to[0] = get(0), to[1] = get(1); }
   SSTCLIM_INLINE void set(int lane, int code) {  // lane 0 first
     bits = lane ? bits | unsigned(code) << 16 : unsigned(code) & 0xffffu;
   }
@@ -119,6 +120,7 @@ struct ExactCell {
   static SSTCLIM_INLINE void emit(double* to, const double* values) { write_once(to, values[0]); }
   SSTCLIM_INLINE bool any_present() const { return value != missing().value; }
   SSTCLIM_INLINE double get(int) const { return value; }
+  SSTCLIM_INLINE void widen(double* to) const { to[0] = value; }
   SSTCLIM_INLINE void set(int, double to) { value = to; }
 
   struct alignas(16) Tally {

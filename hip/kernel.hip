@@ -134,6 +134,7 @@ struct Memory : Stored {
 struct Rows {
   const Lanes* first;
   Index stride;
+  SSTCLIM_INLINE void look_ahead(int, int) const {}
   SSTCLIM_INLINE const Lanes* operator()(int r) const { return first + r * stride; }
 };
 

@@ -27,7 +27,7 @@ SSTCLIM_INLINE void order(Lanes& high, Lanes& low) {
 }
 
 // What the target supplies:
-//   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), fetch() from
+//   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), widen(), fetch() from
 //            the pool, emit() to the results, and an Adder that makes a Tally of a row's samples.
 //   Shape    years, window, keep, sort_row(), sort_valley().
 //   Memory   the lists top() [keep], spare() [max(years, keep)] and slot(j) [keep] for j < window;
@@ -44,6 +44,7 @@ class Slide {
       : tail(tail), shape(tail), memory(memory) {}
 
   // `row(r)` points at these lanes' first year in row r. Gives `rows - window + 1` days.
+  // `row.look_ahead(r, third)` may prefetch; in three helpings, since a burst would stall.
   template <class Rows>
   SSTCLIM_INLINE void run(Rows row, int rows) {
     for (int lane = 0; lane < kCount; ++lane) sum[lane] = 0, count[lane] = 0;
@@ -51,10 +52,13 @@ class Slide {
 
     for (int r = 0, j = 0; r < rows; ++r, j = j + 1 == shape.window ? 0 : j + 1) {
       const bool block_ends = j + 1 == shape.window;
+      row.look_ahead(r, 0);
       load_sorted(row(r), r, j);
+      row.look_ahead(r, 1);
       // With an `else`, AMD's compiler keeps the row in registers all through merge_suffixes().
       if (!block_ends && r >= shape.window) grow_top(memory.spare(), j == 0);
       if (block_ends) merge_suffixes();
+      row.look_ahead(r, 2);
       if (r + 1 >= shape.window) write_day(r + 1 - shape.window, block_ends ? 0 : j + 1);
     }
   }
@@ -199,15 +203,16 @@ class Slide {
   static SSTCLIM_INLINE double depth(const Quantile& wanted, int n) {
     const double unclamped = n * wanted.slope + wanted.intercept, deepest = n - 1;
     const double capped = unclamped < deepest ? unclamped : deepest;
-    return capped > 0 ? capped : 0;
+    return (capped + fabs(capped)) / 2;  // at least 0; a branch would not be vectorized
   }
 
   SSTCLIM_INLINE void write_quantile(int day, const Quantile wanted, Lanes outer, Lanes inner) {
-    double value[kCount];
+    double from[kCount], to[kCount], value[kCount];
+    outer.widen(from), inner.widen(to);
     for (int lane = 0; lane < kCount; ++lane) {
       const double at = depth(wanted, count[lane]), weight = at - int(at);
-      const double from = outer.get(lane), to = inner.get(lane);
-      value[lane] = weight > 0 ? from + weight * (to - from) : from;  // at 0, `to` may be missing
+      const double end = weight > 0 ? to[lane] : from[lane];  // at 0, `to` may be missing
+      value[lane] = from[lane] + weight * (end - from[lane]);
     }
     write_decoded(day, wanted.field, value);
   }

@@ -2,6 +2,7 @@
 // SSTCLIM_SIMD as its name; everything in it but that one table has internal linkage.
 #include "simd.h"
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@
 #endif
 
 #define SSTCLIM_INLINE inline __attribute__((always_inline))
-#define SSTCLIM_UNROLL _Pragma("GCC unroll 2")
+#define SSTCLIM_UNROLL
 #define SSTCLIM_ROLLED
 
 namespace {

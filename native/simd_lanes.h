@@ -12,17 +12,17 @@ constexpr int kVectorBytes = 16;
 #endif
 
 // For memory that is written now and read much later: it skips the cache, and the read that an
-// ordinary store begins with. Both ends are aligned to a vector. The team fences after each item.
+// ordinary store begins with. `to` is aligned to a vector. The team fences after each item.
 SSTCLIM_INLINE void stream(void* to, const void* from, size_t bytes) {
 #if defined(__AVX512BW__)
   for (size_t i = 0; i < bytes / 64; ++i)
-    _mm512_stream_si512(static_cast<__m512i*>(to) + i, static_cast<const __m512i*>(from)[i]);
+    _mm512_stream_si512(static_cast<__m512i*>(to) + i, _mm512_loadu_si512(static_cast<const __m512i*>(from) + i));
 #elif defined(__AVX2__)
   for (size_t i = 0; i < bytes / 32; ++i)
-    _mm256_stream_si256(static_cast<__m256i*>(to) + i, static_cast<const __m256i*>(from)[i]);
+    _mm256_stream_si256(static_cast<__m256i*>(to) + i, _mm256_loadu_si256(static_cast<const __m256i*>(from) + i));
 #elif defined(__SSE2__)
   for (size_t i = 0; i < bytes / 16; ++i)
-    _mm_stream_si128(static_cast<__m128i*>(to) + i, static_cast<const __m128i*>(from)[i]);
+    _mm_stream_si128(static_cast<__m128i*>(to) + i, _mm_loadu_si128(static_cast<const __m128i*>(from) + i));
 #else
   memcpy(to, from, bytes);
 #endif
@@ -49,21 +49,33 @@ struct SimdLanes {
   static constexpr int kCount = kVectorBytes / sizeof(Value);
   static constexpr bool kInteger = sizeof(Value) == 2;
   typedef Value Vector __attribute__((vector_size(kVectorBytes)));
+  typedef Vector Unaligned __attribute__((aligned(1)));
   using Adder = SimdAdder<Value>;
   using Tally = SimdTally<decltype(+Value()), kCount>;
   Vector cells;
+
+  // Spelt out, since GCC copies a structure in 16-byte pieces, which stalls the next whole load.
+  SimdLanes() = default;
+  SSTCLIM_INLINE SimdLanes(Vector cells) : cells(cells) {}
+  SSTCLIM_INLINE SimdLanes(const SimdLanes& other) : cells(other.cells) {}
+  SSTCLIM_INLINE void operator=(const SimdLanes& other) { cells = other.cells; }
 
   static SSTCLIM_INLINE SimdLanes missing() { return {Vector{} + kMissing<Value>}; }
   static SSTCLIM_INLINE SimdLanes fetch(const SimdLanes* from) { return *from; }
   static SSTCLIM_INLINE double not_a_number() { return __builtin_nan(""); }
   static SSTCLIM_INLINE void emit(double* to, const double* values) {
-    memcpy(to, values, kCount * sizeof(double));
+    stream(to, values, kCount * sizeof(double));
   }
   SSTCLIM_INLINE bool any_present() const {
     const SimdLanes none = missing();
     return memcmp(&cells, &none.cells, sizeof cells) != 0;
   }
   SSTCLIM_INLINE Value get(int lane) const { return cells[lane]; }
+  SSTCLIM_INLINE void widen(double* to) const {
+    Value values[kCount];
+    *reinterpret_cast<Unaligned*>(values) = cells;
+    for (int lane = 0; lane < kCount; ++lane) to[lane] = values[lane];
+  }
   SSTCLIM_INLINE void set(int lane, Value value) { cells[lane] = value; }
 
   friend SSTCLIM_INLINE SimdLanes larger(SimdLanes a, SimdLanes b) {
@@ -105,13 +117,12 @@ struct SimdAdder<int16_t> {
   }
   SSTCLIM_INLINE operator Lanes::Tally() const {
     const Words even = wrapped - (odd << 16);
+    typedef int Wide __attribute__((vector_size(2 * kVectorBytes)));
+    typedef uint64_t Pairs __attribute__((vector_size(2 * kVectorBytes)));
+    const Pairs pairs = __builtin_convertvector(even, Pairs) | __builtin_convertvector(odd, Pairs) << 32;
+    const Wide counts = __builtin_convertvector(present, Wide), sums = Wide(pairs) - (counts << 15);
     Lanes::Tally tally;
-    for (int i = 0; i < Lanes::kCount / 2; ++i)
-      tally.sums[2 * i] = even[i], tally.sums[2 * i + 1] = odd[i];
-    for (int lane = 0; lane < Lanes::kCount; ++lane) {
-      tally.counts[lane] = present[lane];
-      tally.sums[lane] += present[lane] * kMissingCode;
-    }
+    memcpy(tally.sums, &sums, sizeof sums), memcpy(tally.counts, &counts, sizeof counts);
     return tally;
   }
 };

@@ -33,8 +33,12 @@ struct PoolRows {
   const char* const* rows;
   size_t offset, ahead, ahead_bytes;
 
+  SSTCLIM_INLINE void look_ahead(int r, int third) const {
+    const size_t lines = ahead_bytes / 64, end = lines * (third + 1) / 3;
+    for (size_t line = lines * third / 3; line < end; ++line)
+      __builtin_prefetch(rows[r] + ahead + line * 64, 0, 2);
+  }
   SSTCLIM_INLINE const Lanes* operator()(int r) const {
-    for (size_t at = 0; at < ahead_bytes; at += 64) __builtin_prefetch(rows[r] + ahead + at, 0, 2);
     return reinterpret_cast<const Lanes*>(rows[r] + offset);
   }
 };

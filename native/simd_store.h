@@ -12,11 +12,12 @@ SSTCLIM_INLINE Number load(const char* numbers, size_t index) {
 
 // Brings `count` numbers side by side, in this machine's byte order.
 template <class Bits>
-SSTCLIM_INLINE void gather_bits(Numbers numbers, size_t count, Bits* __restrict to) {
+__attribute__((noinline)) void gather_bits(Numbers numbers, size_t count, Bits* __restrict to) {
   const auto bytes = reinterpret_cast<const unsigned char*>(numbers.first);
   const auto gather = [&](ptrdiff_t stride, ptrdiff_t plane) __attribute__((always_inline)) {
     for (ptrdiff_t i = 0; i < ptrdiff_t(count); ++i) {
       Bits bits = 0;
+#pragma GCC unroll 8
       for (ptrdiff_t b = 0; b < ptrdiff_t(sizeof bits); ++b)
         bits |= Bits(bytes[i * stride + b * plane]) << 8 * b;
       to[i] = bits;
@@ -84,19 +85,23 @@ struct Scaling {
   const bool fill_only = decoder.missing_count < 2 && decoder.valid_min == -__builtin_inf() &&
                          decoder.valid_max == __builtin_inf();
 
-  SSTCLIM_INLINE bool operator()(const char* raw, size_t count, Sample* to) const {
+  __attribute__((noinline)) bool operator()(const char* raw, size_t count, Sample* to) const {
     Reals largest{};
     size_t at = 0;
     for (; at + kGroup <= count; at += kGroup) convert(raw + at * sizeof(Raw), to + at, largest);
-    if (at < count) {
-      Raw rest[kGroup];
-      Sample samples[kGroup];
-      for (size_t i = 0; i < kGroup; ++i) rest[i] = load<Raw>(raw, at + i < count ? at + i : at);
-      convert(reinterpret_cast<const char*>(rest), samples, largest);
-      memcpy(to + at, samples, (count - at) * sizeof(Sample));
-    }
     const auto misfits = largest >= kLimit, none = decltype(misfits){};
-    return !memcmp(&misfits, &none, sizeof none);
+    if (memcmp(&misfits, &none, sizeof none)) return false;
+    return at == count || convert_few(raw + at * sizeof(Raw), count - at, to + at);
+  }
+
+  __attribute__((noinline)) bool convert_few(const char* raw, size_t count, Sample* to) const {
+    Raw group[kGroup];
+    Sample samples[kGroup];
+    for (Raw& number : group) number = load<Raw>(raw, 0);
+    memcpy(group, raw, count * sizeof(Raw));
+    const bool fits = (*this)(reinterpret_cast<const char*>(group), kGroup, samples);
+    memcpy(to, samples, count * sizeof(Sample));
+    return fits;
   }
 
   static SSTCLIM_INLINE Reals widen(const char* raw, int index) {

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -63,14 +66,22 @@ def console() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The thread that feeds the native ones must not wait long behind one that is importing.
     sys.setswitchinterval(0.0002)
+    # Imports and the index make many objects and little garbage.
+    gc.set_threshold(100_000)
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
     signals.install()
     status = main()
-    if status > 1:
-        os._exit(status)  # a device may hang, or a thread still be importing
-    sys.exit(status)
+    if status < 2 and "cupy" in sys.modules:
+        sys.exit(status)  # a device's profiler writes its results as the process winds down
+    # Winding down takes a twentieth of the main job. After an error it may not even end: a device
+    # may hang, or a thread still be importing.
+    if status < 2:
+        atexit._run_exitfuncs()
+    with contextlib.suppress(OSError, AttributeError):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def _say(message: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,13 +53,17 @@ class Backend:
 def open_backend(name: str, resources: Resources, gpus_per_node: int | None = None) -> Backend:
     if name != "gpu":
         return Backend(name)
+
+    def choose(visible: int) -> tuple[int, ...]:
+        return resources.devices(visible, gpus_per_node)
+
+    threading.Thread(target=runtime.warm_up, args=(choose,)).start()
     cupy = runtime.load()
     try:
         visible = runtime.device_count(cupy)
     except runtime.NoDeviceError as error:
         raise ResourceError(f"{error} {resources.no_device_hint(gpus_per_node)}".strip()) from None
-    ordinals = resources.devices(visible, gpus_per_node)
-    return Backend(name, tuple(runtime.open_device(cupy, each) for each in ordinals), cupy)
+    return Backend(name, tuple(runtime.open_device(cupy, each) for each in choose(visible)), cupy)
 
 
 def devices_would_pay(

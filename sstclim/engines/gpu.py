@@ -10,13 +10,14 @@ from __future__ import annotations
 import ctypes
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sstclim import _native
+from sstclim import _native, pool
 from sstclim.engines import kernel
 from sstclim.engines.interface import Run
 from sstclim.engines.runtime import Device, device_errors
@@ -63,6 +64,7 @@ class _Worker:
         self._streams: list[Any] = []
         self._buffers = [(0, 0)] * STREAMS  # address and size
         self._kernels: list[tuple[Any, int]] = []  # with the address of its tail
+        self._unpin: list[Callable[[], None]] = []
         self.thread = ThreadPoolExecutor(1, f"device-{device.ordinal}")
 
     def start(self) -> int:
@@ -104,14 +106,14 @@ class _Worker:
         sizes, stream, copy = self._sizes, self._streams[index], self._runtime.memcpyAsync
         rows, days, first, tiles, of_tiles = piece
         row_bytes, field_bytes, on = tiles * sizes.row, tiles * sizes.field, stream.ptr
-        pool = self._buffer(index, tiles * sizes.total(len(rows), len(days)))
-        results = pool + len(rows) * row_bytes
+        samples = self._buffer(index, tiles * sizes.total(len(rows), len(days)))
+        results = samples + len(rows) * row_bytes
         workspace = results + len(days) * sizes.fields * field_bytes
 
         for r, row in enumerate(rows):
-            copy(pool + r * row_bytes, row + first * sizes.row, row_bytes, _TO_DEVICE, on)
+            copy(samples + r * row_bytes, row + first * sizes.row, row_bytes, _TO_DEVICE, on)
         for function, tail in self._kernels:
-            words = (tail, pool, results, workspace, sizes.workspace, tiles, len(rows))
+            words = (tail, samples, results, workspace, sizes.workspace, tiles, len(rows))
             arguments = tuple(np.uint64(word) for word in words)
             function((tiles,), (kernel.block_threads(sizes.exact),), arguments, stream=stream)
         for day in days:
@@ -130,11 +132,19 @@ class _Worker:
             self._buffers[index] = (address, size)
         return address
 
-    def pin(self, size: int) -> int:
+    def pin(self, size: int) -> memoryview:
+        runtime = self._runtime
         with device_errors(f"Pinning {show_bytes(size)} for {self._device}"):
-            return int(self._runtime.hostAlloc(size, _PORTABLE))
+            if runtime.is_hip:  # it has no hostRegister
+                address = runtime.hostAlloc(size, _PORTABLE)
+                self._unpin.append(lambda: runtime.freeHost(address))
+                return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
+            memory = pool.allocate(size)  # huge pages are pinned several times faster
+            runtime.hostRegister(_native.address(memory), size, _PORTABLE)
+            self._unpin.append(lambda: runtime.hostUnregister(_native.address(memory)))
+            return memory
 
-    def stop(self, pinned: list[int]) -> None:
+    def stop(self) -> None:
         for stream in self._streams:
             stream.synchronize()
         for address, _ in self._buffers:
@@ -142,8 +152,8 @@ class _Worker:
                 self._runtime.free(address)
         for _, address in self._kernels:
             self._runtime.free(address)
-        for address in pinned:
-            self._runtime.freeHost(address)
+        for unpin in self._unpin:
+            unpin()
 
 
 class GpuEngine:
@@ -152,7 +162,6 @@ class GpuEngine:
     ) -> None:
         self._sizes = _Sizes(statistic, coding)
         self._seconds = team.seconds
-        self._pinned: list[int] = []
         self._workers = [_Worker(cupy, device, self._sizes) for device in devices]
         try:
             # The first compiles alone, so that the others find its result in the cache.
@@ -166,8 +175,7 @@ class GpuEngine:
 
     def allocate(self, size: int) -> memoryview:
         worker = self._workers[0]
-        self._pinned.append(worker.thread.submit(worker.pin, size).result())
-        return memoryview((ctypes.c_char * size).from_address(self._pinned[-1])).cast("B")
+        return worker.thread.submit(worker.pin, size).result()
 
     def compute(self, tiles: int, runs: list[Run]) -> None:
         pieces = deque(piece for run in runs for piece in self._cut(tiles, run))
@@ -195,6 +203,6 @@ class GpuEngine:
         # The first worker frees the pinned memory, so it stops last. A device that has failed
         # cannot free anything, and its error has been raised already.
         for worker in reversed(self._workers):
-            worker.thread.submit(worker.stop, self._pinned if worker is self._workers[0] else [])
+            worker.thread.submit(worker.stop)
             worker.thread.shutdown()
         self._workers = []

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from sstclim.errors import ResourceError, SstclimError
@@ -28,6 +29,18 @@ class Device(NamedTuple):
 
 def has_driver() -> bool:
     return any(os.path.exists(path) for path in _DRIVER_FILES)
+
+
+def warm_up(choose: Callable[[int], tuple[int, ...]]) -> None:
+    """Starts NVIDIA's driver on the chosen devices, which takes as long as importing CuPy and can
+    happen meanwhile. CuPy then finds the contexts made, or meets and reports the same failure."""
+    with contextlib.suppress(OSError, ResourceError):
+        driver, number = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+        if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(number)):
+            return
+        for ordinal in choose(number.value):
+            if not driver.cuDeviceGet(ctypes.byref(number), ordinal):
+                driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), number)
 
 
 def load() -> Any:

@@ -1,5 +1,6 @@
 // Lets a host compiler build the device kernel. Its threads never talk to each other, so running
 // them one after another gives what a device would.
+#include <math.h>
 #include <string.h>
 
 #define __device__
