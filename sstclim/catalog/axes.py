@@ -20,15 +20,15 @@ class Axes(NamedTuple):
 
 
 def is_coordinate(variable: Variable) -> bool:
-    tests = (_is_latitude, _is_longitude, _is_time)
+    tests = (is_latitude, is_longitude, _is_time)
     return variable.dimensions == (variable.name,) or any(test(variable) for test in tests)
 
 
 def find_axes(field: Variable, variables: Mapping[str, Variable]) -> Axes:
     if len(set(field.dimensions)) < len(field.dimensions):
         raise Refusal(f"gives {_signature(field)} one dimension twice. Rename one of them.")
-    lat = _find(field, variables, _is_latitude, 2)
-    lon = _find(field, variables, _is_longitude, 2)
+    lat = _find(field, variables, is_latitude, 2)
+    lon = _find(field, variables, is_longitude, 2)
     time = _find(field, variables, _is_time, 1)
     letters = _horizontal(field, lat, lon) if lat and lon else {}
     if time and time.dimensions:
@@ -118,11 +118,11 @@ def _is_lone_stamp(variable: Variable) -> bool:
     return variable.shape == (1,) and variable.name.lower() in _TIME_NAMES and _is_time(variable)
 
 
-def _is_latitude(variable: Variable) -> bool:
+def is_latitude(variable: Variable) -> bool:
     return _is_angle(variable, "latitude", "n(orth)?")
 
 
-def _is_longitude(variable: Variable) -> bool:
+def is_longitude(variable: Variable) -> bool:
     return _is_angle(variable, "longitude", "e(ast)?")
 
 

@@ -15,7 +15,7 @@ from sstclim.days import Calendar
 DAY = 86400
 USE_DAILY = "A baseline needs daily data: get the daily product."
 
-_CALENDARS = {
+CALENDARS = {
     **dict.fromkeys(("", "standard", "gregorian", "proleptic_gregorian"), Calendar.STANDARD),
     **dict.fromkeys(("noleap", "no_leap", "365_day"), Calendar.NOLEAP),
     **dict.fromkeys(("all_leap", "366_day"), Calendar.ALL_LEAP),
@@ -63,12 +63,12 @@ class Clock(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def find_clock(units: bytes, calendar_name: str) -> Clock:
     text, calendar_name = as_text(units), calendar_name.lower()
-    if calendar_name not in _CALENDARS:
+    if calendar_name not in CALENDARS:
         raise Refusal(
             f"uses the {calendar_name} calendar. Convert it to standard, noleap, all_leap or "
             "360_day."
         )
-    calendar = _CALENDARS[calendar_name]
+    calendar = CALENDARS[calendar_name]
     mixed = calendar is Calendar.STANDARD and calendar_name != "proleptic_gregorian"
     first = _GREGORIAN_REFORM if mixed else (int(calendar is Calendar.STANDARD), 1, 1)
     days = range(calendar.day(*first), calendar.day(9999, 1, 1))

@@ -15,7 +15,7 @@ from sstclim.catalog.variables import CONTEST_NAME, is_difference, is_sst
 from sstclim.errors import BadFileError
 from sstclim.model import CELSIUS, Contiguous, DataFile
 
-_KELVIN_AT_0_C = 273.15
+KELVIN_AT_0_C = 273.15
 _CELSIUS = re.compile(r"(deg(rees?)?|°|º)?(c|celsius|celcius|centigrade)|℃")
 _KELVIN = re.compile(r"(deg(rees?)?|°|º)?(k|kelvins?)")
 _NO_UNITS = ("", "unknown", "none", "n/a", "deg", "degree", "degrees")
@@ -28,34 +28,48 @@ class Units(NamedTuple):
     note: str = ""
 
 
-def find_units(field: Variable, file: DataFile) -> Units | None:
-    """None if only the values could tell, and this file has none."""
-    stated = field.text("units")
-    word = re.sub(r"[\s_.]", "", stated.lower())
+def is_kelvin(field: Variable) -> bool:
+    return _KELVIN.fullmatch(_spelling(field)) is not None
+
+
+def stated_units(field: Variable) -> Units | None:
+    """None if only the values could tell."""
+    word = _spelling(field)
     if _CELSIUS.fullmatch(word):
         return Units(CELSIUS)
-    kelvin = _KELVIN.fullmatch(word)
-    if kelvin and not is_difference(field):
-        return Units(CELSIUS, -_KELVIN_AT_0_C)
-    if not kelvin and word not in _NO_UNITS:
-        return Units(stated)
+    if is_kelvin(field):
+        return None if is_difference(field) else Units(CELSIUS, -KELVIN_AT_0_C)
+    return None if word in _NO_UNITS else Units(field.text("units"))
+
+
+def find_units(field: Variable, file: DataFile) -> Units | None:
+    """None if only the values could tell, and this file has none."""
+    stated = stated_units(field)
+    if stated:
+        return stated
+    kelvin = is_kelvin(field)
     typical = _typical_value(file)
     if typical is None:
         return None
     if kelvin and typical < 150:
         return Units(CELSIUS, 0, f"{field.name} is a difference in kelvin, so it is not shifted.")
     if kelvin:
-        return Units(CELSIUS, -_KELVIN_AT_0_C)
+        return Units(CELSIUS, -KELVIN_AT_0_C)
     assumed = f"{field.name} has no units; assumed {{}} from the size of its values."
     if 200 <= typical <= 350:
-        return Units(CELSIUS, -_KELVIN_AT_0_C, assumed.replace("{}", "kelvin"))
+        return Units(CELSIUS, -KELVIN_AT_0_C, assumed.replace("{}", "kelvin"))
     if field.name == CONTEST_NAME:  # that layout is in °C by definition
         return Units(CELSIUS)
     if abs(typical) <= 60:
         return Units(CELSIUS, 0, assumed.replace("{}", "°C"))
     if is_sst(field):
         return Units(CELSIUS, 0, f"{field.name} has no units; assumed °C from its name.")
-    return Units(stated, 0, f"{field.name} has no units; its values are used as they are.")
+    note = f"{field.name} has no units; its values are used as they are."
+    return Units(field.text("units"), 0, note)
+
+
+def _spelling(field: Variable) -> str:
+    return re.sub(r"[\s_.]", "", field.text("units").lower())
 
 
 def _typical_value(file: DataFile) -> float | None:
