@@ -42,7 +42,7 @@ class Archive:
     def __init__(self, files: Files, paths: list[str], inputs: Sequence[str]) -> None:
         self._files = files
         self._holders: dict[int, Parsed] = {}
-        self._unread: dict[int, str] = {}
+        self.unread: dict[int, str] = {}  # the files whose dates are taken on trust
         self.notes: list[str] = files.notes
         self.skipped: list[BadFileError] = files.skipped
 
@@ -59,9 +59,9 @@ class Archive:
         self.grid: Grid = files.grid[0]
         self.calendar: Calendar = files.calendar[0]
         self.variable: str = first.file.layout.variable
-        self.days: Sequence[int] = sorted([*self._holders, *self._unread])
+        self.days: Sequence[int] = sorted([*self._holders, *self.unread])
         used = {parsed.file.path for parsed in self._holders.values()}
-        self.file_count: int = len(used) + len(self._unread)
+        self.file_count: int = len(used) + len(self.unread)
         if len(self.days) > 2 and times.is_monthly(self.days):
             raise InputError(
                 f"{first.file.path} and the files beside it hold monthly data. {times.USE_DAILY}"
@@ -84,7 +84,7 @@ class Archive:
     def locate(self, days: Iterable[int]) -> dict[int, Source]:
         """Where each day is. Absent days, and those of skipped files, are left out."""
         days = list(days)
-        unread = {self._unread[day]: day for day in days if day in self._unread}
+        unread = {self.unread[day]: day for day in days if day in self.unread}
         for parsed in self._files.parse(list(unread)):
             day = unread[parsed.file.path]
             if parsed.steps is not None and list(parsed.steps) != [day]:
@@ -93,9 +93,9 @@ class Archive:
                     "files that are dated by name. Rename it, or leave it out."
                 )
             self._holders[day] = parsed
-            del self._unread[day]
+            del self.unread[day]
         for day in unread.values():
-            self._unread.pop(day, None)
+            self.unread.pop(day, None)
         holders = ((day, self._holders[day]) for day in days if day in self._holders)
         return {
             day: Source(file, steps[day] if steps else (0,)) for day, (file, steps, _) in holders
@@ -127,19 +127,19 @@ class Archive:
         others = []
         for path in paths:
             day, its_pattern = date_in_name(path) or (0, None)
-            if its_pattern != pattern or day in self._unread or day in self._holders:
+            if its_pattern != pattern or day in self.unread or day in self._holders:
                 others.append(path)
             else:
-                self._unread[day] = path
+                self.unread[day] = path
         return others
 
     def _add(self, parsed: Parsed) -> None:
         path = parsed.file.path
         for day in parsed.steps or (self._day_by_name(path),):
             holder = self._holders.get(day)
-            rival = holder.file.path if holder else self._unread.get(day)
+            rival = holder.file.path if holder else self.unread.get(day)
             if rival is None or supersedes(path, rival):
-                self._unread.pop(day, None)
+                self.unread.pop(day, None)
                 self._holders[day] = parsed
             elif not supersedes(rival, path):
                 raise self._clash(day, rival, parsed)
