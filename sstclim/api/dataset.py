@@ -9,8 +9,9 @@ import numpy as np
 import xarray
 
 from sstclim.plan import Job
-from sstclim.write.identity import attributes
-from sstclim.write.layouts import described
+from sstclim.write.layouts import CfLayout
+
+OWN_NAMES = frozenset(("seas", "thresh", "count", "doy", "month", "day", "percentile"))
 
 
 def make_dataset(
@@ -22,23 +23,17 @@ def make_dataset(
     coords: Mapping[Any, Any],
 ) -> xarray.Dataset:
     """The arrays are NumPy's or Dask's, over the days and then the dimensions `space`."""
-    days, percentiles = sorted(job.days), job.settings.percentile
-    dates = [job.axis.dates[day] for day in days]
-    several, dims = len(percentiles) > 1, ("doy", *space)
-    variables = {
-        "seas": (dims, seas, described(job, "mean")),
-        "thresh": (("percentile",) * several + dims, thresh, described(job, "percentile")),
+    layout, asked = CfLayout(job), list(job.settings.percentile)
+    if layout.percentiles != asked:
+        thresh = thresh[[asked.index(each) for each in layout.percentiles]]
+    arrays = {"seas": seas, "thresh": thresh, "count": count}
+    fields = {
+        name: ((*field.dims, *space), arrays[name], field.attributes)
+        for name, field in layout.fields().items()
     }
-    if count is not None:
-        variables["count"] = (dims, count, described(job, "count"))
-    own = {
-        "doy": (
-            "doy",
-            np.array(days, np.int32) + 1,
-            {"long_name": f"day of a {len(job.axis)}-day year"},
-        ),
-        "month": ("doy", np.array([date.month for date in dates], np.int32)),
-        "day": ("doy", np.array([date.day for date in dates], np.int32)),
-        "percentile": list(percentiles) if several else percentiles[0],
+    labels = {
+        name: (label.dims, np.asarray(label.values, label.dtype), label.attributes)
+        for name, label in layout.labels(sorted(job.days)).items()
     }
-    return xarray.Dataset(variables, {**coords, **own}, attributes(job))
+    kept = {name: each for name, each in coords.items() if name not in OWN_NAMES}
+    return xarray.Dataset(fields, {**labels, **kept}, layout.attributes())

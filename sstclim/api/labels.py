@@ -1,4 +1,4 @@
-"""What the labels of a DataArray mean: its dates, its cells and its units."""
+"""What the labels of a DataArray mean: its dates and its cells."""
 
 from __future__ import annotations
 
@@ -10,15 +10,13 @@ import numpy as np
 import xarray
 from numpy.typing import NDArray
 
-from sstclim.catalog import axes, times, units, variables
-from sstclim.catalog.header import Attribute, Variable
+from sstclim.catalog import axes, times
+from sstclim.catalog.header import ATTRIBUTES, Attribute, Variable, is_number
 from sstclim.config import Region
 from sstclim.days import Calendar
 from sstclim.errors import InputError
-from sstclim.model import CELSIUS, Grid
+from sstclim.model import Grid
 from sstclim.plan.region import select
-
-_TEMPERATURE_NAMES = ("", "data", "temp", "temperature")
 
 
 class Dates(NamedTuple):
@@ -27,57 +25,103 @@ class Dates(NamedTuple):
     steps: dict[int, tuple[int, ...]]  # by day
 
 
-class Meaning(NamedTuple):
-    units: str  # of the result
-    offset: float | None  # to add to the values; None if only their size can tell
-
-
 def as_variable(array: xarray.DataArray) -> Variable:
     """As the catalog would see it in a file."""
-    texts = {
-        key: Attribute("S", v.encode()) for key, v in array.attrs.items() if isinstance(v, str)
-    }
+    attributes = {}
+    for key in set(ATTRIBUTES).intersection(array.attrs):
+        value = array.attrs[key]
+        numbers = np.asarray(value)
+        if is_number(numbers.dtype.str):
+            attributes[key] = Attribute(numbers.dtype.str, numbers.tobytes())
+        elif value is not None:
+            text = value if isinstance(value, bytes) else str(value).encode()
+            attributes[key] = Attribute("S", text)
+    name = "" if array.name is None else str(array.name)
+    dtype = array.dtype.str if isinstance(array.dtype, np.dtype) else ""
     dims = tuple(map(str, array.dims))
-    return Variable("" if array.name is None else str(array.name), "f8", array.shape, dims, texts)
+    return Variable(name, dtype if is_number(dtype) else "<f8", array.shape, dims, attributes)
 
 
 def find_dates(array: xarray.DataArray, subject: str) -> Dates:
-    dated = [c for c in array.coords.values() if c.ndim == 1 and c.size and _holds_dates(c)]
-    dated = [c for c in dated if c.name in array.dims] or dated
-    if len({coordinate.dims for coordinate in dated}) != 1:
-        raise InputError(
-            f"{subject} needs one dimension with dates, and has {len(dated)}. "
-            "Open it with decode_times=True, or assign it a time coordinate."
-        )
-    time = dated[0]
+    time = _find_time(array, subject)
     if time.isnull().any():
         raise InputError(f"{subject} has steps without a time. Drop them.")
-    calendar = times.CALENDARS.get(time.dt.calendar)
-    if calendar is None:
-        raise InputError(
-            f"{subject} has the {time.dt.calendar} calendar. Use convert_calendar first."
-        )
-    stamps = time.values
-    if len(np.unique(stamps)) < len(stamps):
-        raise InputError(f"{subject} has two steps with the same time. Use drop_duplicates first.")
-    parts = np.transpose([time.dt.year, time.dt.month, time.dt.day]).tolist()
+    try:
+        calendar, instants = _instants(time.values)
+    except ValueError as error:
+        raise InputError(f"{subject} {error}") from None
     steps: dict[int, tuple[int, ...]] = {}
-    for step in np.argsort(stamps).tolist():
-        try:
-            day = calendar.day(*parts[step])
-        except ValueError:
+    previous = None
+    for step in sorted(range(len(instants)), key=instants.__getitem__):
+        day = instants[step] // times.DAY
+        if instants[step] == previous:
             raise InputError(
-                f"{subject} has the date {stamps[step]}, which is out of range."
-            ) from None
-        steps[day] = (*steps.get(day, ()), step)
+                f"{subject} has two steps with the same time on {calendar.date(day)}. "
+                "Use drop_duplicates first."
+            )
+        steps[day], previous = (*steps.get(day, ()), step), instants[step]
     if len(steps) > 2 and times.is_monthly(list(steps)):
         raise InputError(f"{subject} holds monthly data. {times.USE_DAILY}")
     return Dates(time.dims[0], calendar, steps)
 
 
+def _find_time(array: xarray.DataArray, subject: str) -> xarray.DataArray:
+    along = [c for c in array.coords.values() if c.ndim == 1]
+    # Others are looked at only if need be: they may be lazy.
+    dated = [c for c in along if c.name in array.dims and _holds_dates(c)]
+    dated = dated or [c for c in along if _holds_dates(c)]
+    dims = list(dict.fromkeys(str(each.dims[0]) for each in dated))
+    if not dims:
+        raise InputError(
+            f"{subject} has no dimension with dates. "
+            "Open it with decode_times=True, or assign it a time coordinate."
+        )
+    if len(dims) > 1:
+        raise InputError(
+            f"{subject} has dates along {' and '.join(dims)}. Select along all but one."
+        )
+    if not dated[0].size:
+        raise InputError(f"{subject} has no time steps. Check how it was selected.")
+    return dated[0]
+
+
+def _instants(stamps: NDArray[Any]) -> tuple[Calendar, list[int]]:
+    """Whole seconds from the start of day 0, rounded as those of a file are."""
+    if stamps.dtype.kind == "M":
+        milliseconds = stamps.astype("datetime64[ms]").astype(np.int64)
+        epoch = Calendar.STANDARD.day(1970, 1, 1) * times.DAY
+        calendar, name = Calendar.STANDARD, "proleptic_gregorian"
+        instants = ((milliseconds + 500) // 1000 + epoch).tolist()
+    else:
+        name, *others = {getattr(stamp, "calendar", "other") for stamp in stamps}
+        if others or name not in times.CALENDARS:
+            raise ValueError(
+                f"uses the {' and the '.join(sorted([name, *others]))} calendar. "
+                "Use convert_calendar first."
+            )
+        calendar = times.CALENDARS[name]
+        try:
+            instants = [
+                calendar.day(stamp.year, stamp.month, stamp.day) * times.DAY
+                + (stamp.hour * 60 + stamp.minute) * 60
+                + stamp.second
+                + (stamp.microsecond >= 500_000)
+                for stamp in stamps
+            ]
+        except ValueError:
+            instants = [-1]
+    days = times.find_clock(b"days since 2000-01-01", name).days
+    if not (min(instants) // times.DAY in days and max(instants) // times.DAY in days):
+        raise ValueError(
+            f"has dates outside {calendar.date(days[0])} to {calendar.date(days[-1])}. "
+            "Check its time coordinate."
+        )
+    return calendar, instants
+
+
 def _holds_dates(coordinate: xarray.DataArray) -> bool:
     if coordinate.dtype == object:
-        return isinstance(coordinate.values[0], cftime.datetime)
+        return coordinate.size > 0 and isinstance(coordinate.values[0], cftime.datetime)
     return bool(coordinate.dtype.kind == "M")
 
 
@@ -86,6 +130,7 @@ def choose_cells(
 ) -> xarray.DataArray:
     """The level and the region. A depth axis of length one is dropped, as it is from files."""
     coords = [c for c in array.coords.values() if time not in c.dims]
+    coords.sort(key=lambda coordinate: -coordinate.ndim)  # true positions before nominal ones
     lat = next((c for c in coords if axes.is_latitude(as_variable(c))), None)
     lon = next((c for c in coords if axes.is_longitude(as_variable(c))), None)
     if lat is None or lon is None:
@@ -112,29 +157,12 @@ def choose_cells(
         (top, bottom, spans), _ = select(
             Grid(array.sizes[y], array.sizes[x], lats, lons, curvilinear), region
         )
-        picks.update({y: slice(top, bottom), x: [col for span in spans for col in range(*span)]})
+        cols = [col for span in spans for col in range(*span)]
+        picks.update({y: slice(top, bottom), x: indexer(cols)})
     return array.isel(picks)
 
 
-def find_meaning(array: xarray.DataArray) -> Meaning:
-    """From the labels alone, so that a lazy array stays lazy."""
-    variable = as_variable(array)
-    stated = units.stated_units(variable)
-    if stated:
-        return Meaning(stated.name, stated.shift)
-    named = variables.is_sst(variable) or variable.name.lower() in _TEMPERATURE_NAMES
-    return Meaning(CELSIUS, None) if named or units.is_kelvin(variable) else Meaning("", 0.0)
-
-
-def offset_by_size(values: NDArray[Any], subject: str) -> float:
-    """For a temperature, which is far from the one scale's range when it is in the other's."""
-    finite = (step[np.isfinite(step)] for step in values)
-    typical = next((float(np.median(step)) for step in finite if step.size), 0.0)
-    if 200 <= typical <= 350:
-        return -units.KELVIN_AT_0_C
-    if abs(typical) > 60:
-        raise InputError(
-            f"{subject} has values near {typical:g}, which are neither °C nor kelvin. "
-            "Set its `units` attribute."
-        )
-    return 0.0
+def indexer(ascending: list[int]) -> slice | list[int]:
+    """A slice where one will do, since that copies nothing."""
+    consecutive = ascending and ascending[-1] - ascending[0] + 1 == len(ascending)
+    return slice(ascending[0], ascending[-1] + 1) if consecutive else ascending

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib.util
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from sstclim import write
 from sstclim.api.calling import Warner, resources_for
 from sstclim.config import Shard, from_keywords
-from sstclim.errors import ResourceError
+from sstclim.errors import InputError, ResourceError
 from sstclim.model import Block
 from sstclim.plan import Job
 from sstclim.team import Team
@@ -61,33 +62,43 @@ class Climatology:
         return f"<Climatology {period}: mean, {percentiles}; {days} days, {rows} x {cols} cells>"
 
     def to_xarray(self) -> xarray.Dataset:
-        """A Dataset laid out as the CF file is. It shares these arrays."""
-        try:
-            from sstclim.api.dataset import make_dataset
-        except ImportError:
-            raise ResourceError("to_xarray needs xarray. Run `pip install xarray`.") from None
-        curvilinear = self._job.grid.curvilinear
-        dims = ("y", "x") if curvilinear else ("lat", "lon")
-        north = {"standard_name": "latitude", "units": "degrees_north"}
-        east = {"standard_name": "longitude", "units": "degrees_east"}
-        coords = {
-            "lat": (dims if curvilinear else "lat", self.lat, north),
-            "lon": (dims if curvilinear else "lon", self.lon, east),
-        }
+        """A Dataset laid out as the CF file is, but always in float64. It shares these arrays."""
+        if importlib.util.find_spec("xarray") is None:
+            raise ResourceError("to_xarray needs xarray. Run `pip install xarray`.")
+        from sstclim.api.dataset import make_dataset
+        from sstclim.write.netcdf import LATITUDE, LONGITUDE
+
+        coords: dict[str, object]
+        if self._job.grid.curvilinear:
+            dims = ("y", "x")
+            coords = {"lat": (dims, self.lat, LATITUDE), "lon": (dims, self.lon, LONGITUDE)}
+        else:
+            dims = ("lat", "lon")
+            coords = {
+                "lat": (dims[:1], self.lat, {**LATITUDE, "axis": "Y"}),
+                "lon": (dims[1:], self.lon, {**LONGITUDE, "axis": "X"}),
+            }
         return make_dataset(self._job, self.seas, self.thresh, self.count, dims, coords)
 
-    def write(self, path: str | os.PathLike[str], *, compress: int = 0) -> None:
-        """Writes one CF file if `path` ends in `.nc`, and otherwise a folder with a file a day."""
-        given = from_keywords(output=path, compress=compress)
-        settings = dataclasses.replace(
-            self._job.settings, output=given.output, compress=given.compress
-        )
+    def write(self, path: str | os.PathLike[str], *, compress: int | None = None) -> None:
+        """Writes one CF file if `path` ends in `.nc`, and otherwise a folder with a file a day.
+
+        `compress` is a deflate level for the CF file; by default, that given to `climatology`.
+        """
         job = self._job
-        job = dataclasses.replace(job, settings=settings, all_days=job.days, shard=Shard(0, 1))
+        level = job.settings.compress if compress is None else compress
+        given = from_keywords(output=path, compress=level)
+        settings = dataclasses.replace(job.settings, output=given.output, compress=given.compress)
+        job = dataclasses.replace(job, settings=settings)
+        if write.is_single_file(settings.output):
+            if not job.days:
+                raise InputError(f"Shard {job.shard} has no days to write. Use fewer shards.")
+            job = dataclasses.replace(job, all_days=job.days, shard=Shard(0, 1))
         block = Block(0, job.grid.rows, 0, job.grid.cols)
-        thresholds = [self.thresh] if len(self.percentile) == 1 else list(self.thresh)
-        arrays = [self.seas, *thresholds, *([] if self.count is None else [self.count])]
+        arrays = self._fields()
         with Warner() as warner, contextlib.closing(Team(1)) as team:
+            if settings.compress and not write.is_single_file(settings.output):
+                warner.warned("compress has no effect on a folder of days; it needs FILE.nc.")
             output = write.on_disk(job, resources_for(settings), warner.warned)
             with write.closing(output):
                 output.expect([block], team)
@@ -95,3 +106,13 @@ class Climatology:
                     maps = [np.ascontiguousarray(a[at], t) for a, t in zip(arrays, output.types)]
                     output.write(block, [write.Day(day, [each.data for each in maps])])
                 output.finish()
+
+    def _fields(self) -> list[NDArray[Any]]:
+        job = self._job
+        thresholds = [self.thresh] if len(job.settings.percentile) == 1 else list(self.thresh)
+        arrays = [self.seas, *thresholds, *([] if self.count is None else [self.count])]
+        # The native writer trusts these sizes, and the caller may have replaced an attribute.
+        shape = (len(job.days), job.grid.rows, job.grid.cols)
+        if [array.shape for array in arrays] != [shape] * job.statistic.fields:
+            raise InputError("The arrays have changed shape. Save them with xarray instead.")
+        return arrays

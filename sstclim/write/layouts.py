@@ -25,17 +25,33 @@ class Place(NamedTuple):
     maps: int  # how many maps of the variable come before it
 
 
+class Label(NamedTuple):
+    """A coordinate of the CF layout."""
+
+    dims: tuple[str, ...]
+    values: object
+    dtype: str
+    attributes: dict[str, str]
+
+
+class Field(NamedTuple):
+    """A result in the CF layout."""
+
+    dims: tuple[str, ...]  # those before the grid's
+    dtype: str
+    attributes: dict[str, str]
+
+
 def percentile_name(percentile: float) -> str:
     digits = f"{percentile:.12f}".rstrip("0").rstrip(".")
     return f"P{digits.replace('.', 'p')}_sst"
 
 
-def described(job: Job, what: str, coordinates: str = "") -> dict[str, str]:
+def _described(job: Job, what: str) -> dict[str, str]:
     first, last = job.years
     name = f"{what} of {job.index.variable} in {job.axis.window}-day windows, {first}-{last}"
     units = "1" if what == "count" else job.index.units
-    texts = {"long_name": name, "units": units, "coordinates": coordinates}
-    return {key: text for key, text in texts.items() if text}
+    return {"long_name": name, "units": units} if units else {"long_name": name}
 
 
 class ContestLayout:
@@ -73,16 +89,16 @@ class ContestLayout:
         new.grid(job.grid, dims, ("latitude", "longitude"))
         new.dimension("Day", 1)
         new.small("dayofyear", ["Day"], [0], "f8", {"long_name": "day of the year"})
-        coordinates = "latitude longitude" if job.grid.curvilinear else ""
+        beside = {"coordinates": "latitude longitude"} if job.grid.curvilinear else {}
         meanings = ["mean", *(f"percentile {p:g}" for p in job.statistic.percentiles), "count"]
         for name, dtype, what in zip(self._names, self.types, meanings):
-            new.large(name, dims, dtype, described(job, what, coordinates))
+            new.large(name, dims, dtype, {**_described(job, what), **beside})
         new.attributes(attributes(job))
         new.file.attrs[FINGERPRINT] = _BLANK  # of variable length, so it lies in the heap
 
 
 class CfLayout:
-    """One file for all days."""
+    """One file for all days. A Dataset is made from the same descriptions."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -91,13 +107,13 @@ class CfLayout:
         self.types = self._real * (1 + len(statistic.percentiles)) + "i" * statistic.count
         # CF wants a coordinate to rise or to fall.
         asked = list(statistic.percentiles)
-        self._percentiles = asked if asked == sorted(asked, reverse=True) else sorted(asked)
+        self.percentiles = asked if asked == sorted(asked, reverse=True) else sorted(asked)
 
     def places(self, days: Sequence[int], day: int) -> list[Place]:
         statistic, at = self._job.statistic, days.index(day)
-        several = len(self._percentiles) > 1
+        several = len(self.percentiles) > 1
         places = [Place("seas", (at,), at)]
-        for order in map(self._percentiles.index, statistic.percentiles):
+        for order in map(self.percentiles.index, statistic.percentiles):
             places.append(
                 Place("thresh", (order, at) if several else (at,), order * len(days) + at)
             )
@@ -108,41 +124,59 @@ class CfLayout:
 
         return make_image(lambda new: self.define(new, days, fingerprint))
 
-    def define(self, new: Definer, days: Sequence[int], fingerprint: Fingerprint) -> None:
-        job = self._job
-        dates = [job.axis.dates[day] for day in days]
-        long_name = f"day of a {len(job.axis)}-day year"
-        new.coordinate(
-            "doy", [day + 1 for day in days], "i4", {"long_name": long_name, "units": "1"}
-        )
-        new.small(
-            "month", ["doy"], [d.month for d in dates], "i4", {"long_name": "month", "units": "1"}
-        )
-        of_month = {"long_name": "day of the month", "units": "1"}
-        new.small("day", ["doy"], [d.day for d in dates], "i4", of_month)
-        grid = ("y", "x") if job.grid.curvilinear else ("lat", "lon")
-        new.grid(job.grid, grid, ("lat", "lon"))
-        dims, beside = ["doy", *grid], "month day lat lon" if job.grid.curvilinear else "month day"
+    def labels(self, days: Sequence[int]) -> dict[str, Label]:
+        """The coordinates, but for the grid's."""
+        axis, several = self._job.axis, len(self.percentiles) > 1
 
-        new.large("seas", dims, self._real, described(job, "mean", beside))
-        percent = {"long_name": "percentile", "units": "percent"}
-        if len(self._percentiles) > 1:
-            new.coordinate("percentile", self._percentiles, "f8", percent)
-            new.large(
-                "thresh", ["percentile", *dims], self._real, described(job, "percentile", beside)
-            )
+        def by_day(values: list[int], long_name: str) -> Label:
+            return Label(("doy",), values, "i4", {"long_name": long_name, "units": "1"})
+
+        return {
+            "doy": by_day([day + 1 for day in days], f"day of a {len(axis)}-day year"),
+            "month": by_day([axis.dates[day].month for day in days], "month"),
+            "day": by_day([axis.dates[day].day for day in days], "day of the month"),
+            "percentile": Label(
+                ("percentile",) * several,
+                self.percentiles if several else self.percentiles[0],
+                "f8",
+                {"long_name": "percentile", "units": "percent"},
+            ),
+        }
+
+    def fields(self) -> dict[str, Field]:
+        job = self._job
+        if len(self.percentiles) > 1:
+            thresh = Field(("percentile", "doy"), self._real, _described(job, "percentile"))
         else:
-            new.small("percentile", [], self._percentiles[0], "f8", percent)
-            what = f"percentile {self._percentiles[0]:g}"
-            new.large("thresh", dims, self._real, described(job, what, f"{beside} percentile"))
+            what = f"percentile {self.percentiles[0]:g}"
+            thresh = Field(("doy",), self._real, _described(job, what))
+        fields = {"seas": Field(("doy",), self._real, _described(job, "mean")), "thresh": thresh}
         if job.statistic.count:
-            new.large("count", dims, "i", described(job, "count", beside))
-        new.attributes(
-            {
-                "Conventions": "CF-1.8",
-                "title": f"Daily climatology of {job.index.variable}",
-                "history": f"Computed by sstclim {__version__}",
-                **attributes(job),
-                FINGERPRINT: str(fingerprint),
-            }
-        )
+            fields["count"] = Field(("doy",), "i", _described(job, "count"))
+        return fields
+
+    def attributes(self) -> dict[str, str | int]:
+        return {
+            "Conventions": "CF-1.8",
+            "title": f"Daily climatology of {self._job.index.variable}",
+            "history": f"Computed by sstclim {__version__}",
+            **attributes(self._job),
+        }
+
+    def define(self, new: Definer, days: Sequence[int], fingerprint: Fingerprint) -> None:
+        grid = self._job.grid
+        for name, label in self.labels(days).items():
+            if label.dims == (name,):
+                # CDO skips a variable of four dimensions unless it can take the first for time.
+                unlimited = name == "percentile"
+                new.coordinate(name, label.values, label.dtype, label.attributes, unlimited)
+            else:
+                new.small(name, *label)
+        space = ("y", "x") if grid.curvilinear else ("lat", "lon")
+        new.grid(grid, space, ("lat", "lon"))
+        for name, field in self.fields().items():
+            beside = ["month", "day", *(["lat", "lon"] * grid.curvilinear)]
+            beside += ["percentile"] * (name == "thresh" and len(self.percentiles) == 1)
+            described = {**field.attributes, "coordinates": " ".join(beside)}
+            new.large(name, field.dims + space, field.dtype, described)
+        new.attributes({**self.attributes(), FINGERPRINT: str(fingerprint)})

@@ -17,8 +17,8 @@ from sstclim.write.hdf5_files import SparseFile
 
 Attributes = Mapping[str, Any]
 
-_LATITUDE = {"standard_name": "latitude", "long_name": "latitude", "units": "degrees_north"}
-_LONGITUDE = {"standard_name": "longitude", "long_name": "longitude", "units": "degrees_east"}
+LATITUDE = {"standard_name": "latitude", "long_name": "latitude", "units": "degrees_north"}
+LONGITUDE = {"standard_name": "longitude", "long_name": "longitude", "units": "degrees_east"}
 
 
 class Image(NamedTuple):
@@ -46,8 +46,12 @@ class Definer:
         scale = self.file.create_dataset(name, (size,), ">f4", track_times=False)
         scale.make_scale(f"This is a netCDF dimension but not a netCDF variable.{size:10d}")
 
-    def coordinate(self, name: str, values: Any, dtype: str, attributes: Attributes) -> None:
-        self.small(name, (), values, dtype, attributes).make_scale(name)
+    def coordinate(
+        self, name: str, values: Any, dtype: str, attributes: Attributes, unlimited: bool = False
+    ) -> None:
+        data = np.asarray(values, dtype)
+        options = {"maxshape": (None,), "chunks": data.shape} if unlimited else {}
+        self._create(name, (), attributes, data=data, **options).make_scale(name)
 
     def small(
         self, name: str, dims: Sequence[str], values: Any, dtype: str, attributes: Attributes
@@ -73,14 +77,14 @@ class Definer:
     def grid(self, grid: Grid, dims: tuple[str, str], names: tuple[str, str]) -> None:
         """Coordinate variables `dims`; or, on a curvilinear grid, `names` over those dimensions."""
         if not grid.curvilinear:
-            self.coordinate(dims[0], grid.lat, "f8", {**_LATITUDE, "axis": "Y"})
-            self.coordinate(dims[1], grid.lon, "f8", {**_LONGITUDE, "axis": "X"})
+            self.coordinate(dims[0], grid.lat, "f8", {**LATITUDE, "axis": "Y"})
+            self.coordinate(dims[1], grid.lon, "f8", {**LONGITUDE, "axis": "X"})
             return
         shape = grid.rows, grid.cols
         for dim, size in zip(dims, shape):
             self.dimension(dim, size)
-        self.small(names[0], dims, np.reshape(grid.lat, shape), "f8", _LATITUDE)
-        self.small(names[1], dims, np.reshape(grid.lon, shape), "f8", _LONGITUDE)
+        self.small(names[0], dims, np.reshape(grid.lat, shape), "f8", LATITUDE)
+        self.small(names[1], dims, np.reshape(grid.lon, shape), "f8", LONGITUDE)
 
     def _create(
         self, name: str, dims: Sequence[str], attributes: Attributes, **options: Any

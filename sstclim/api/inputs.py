@@ -1,0 +1,59 @@
+"""What a result keeps of its input files, so that it can be written later and elsewhere."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sstclim.catalog import Archive
+from sstclim.days import Calendar
+from sstclim.errors import BadFileError
+from sstclim.model import DataFile, Grid, Source
+from sstclim.plan import Job
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An index that only names its files: for an output's fingerprint, and to spare them."""
+
+    calendar: Calendar
+    grid: Grid
+    variable: str
+    units: str
+    days: Sequence[int]
+    sources: Mapping[int, Source]
+    dated_by_name: bool
+    file_count: int
+    notes: Sequence[str] = ()
+    skipped: Sequence[BadFileError] = ()
+
+    def locate(self, days: Iterable[int]) -> dict[int, Source]:
+        return {day: self.sources[day] for day in days if day in self.sources}
+
+
+def detach(job: Job) -> Job:
+    """The same job, free of its archive's descriptors and of the working directory."""
+    archive, folder = job.index, os.getcwd()
+    assert isinstance(archive, Archive)
+    layout = next(iter(archive.any_layouts()))
+    sources = {
+        day: Source(DataFile(os.path.join(folder, path), 0, 0, layout, None), (0,))
+        for day, path in archive.unread.items()
+    }
+    opened = archive.locate(day for day in archive.days if day not in sources)
+    files: dict[str, DataFile] = {}
+    for day, ((path, size, mtime_ns, layout, *_), steps) in opened.items():
+        if path not in files:
+            files[path] = DataFile(os.path.join(folder, path), size, mtime_ns, layout, None)
+        sources[day] = Source(files[path], steps)
+    index = Inputs(
+        *(archive.calendar, job.grid, archive.variable, archive.units, archive.days, sources),
+        dated_by_name=archive.dated_by_name,
+        file_count=archive.file_count,
+    )
+    excluded = frozenset(os.path.join(folder, path) for path in job.excluded)
+    return dataclasses.replace(
+        job, index=index, sources=index.locate(job.sources), excluded=excluded
+    )
