@@ -66,7 +66,7 @@ def find_dates(array: xarray.DataArray, subject: str) -> Dates:
 
 
 def _find_time(array: xarray.DataArray, subject: str) -> xarray.DataArray:
-    along = [c for c in array.coords.values() if c.ndim == 1]
+    along: list[xarray.DataArray] = [c for c in array.coords.values() if c.ndim == 1]
     # Others are looked at only if need be: they may be lazy.
     dated = [c for c in along if c.name in array.dims and _holds_dates(c)]
     dated = dated or [c for c in along if _holds_dates(c)]

@@ -46,7 +46,8 @@ def lazily(job: Job, meaning: Meaning, data: Any, observer: Observer) -> Any:
     # A season that crosses New Year comes in its own order.
     order = np.argsort([day for task in tasks for day in task.days])
     runs = np.split(order, np.flatnonzero(np.diff(order) != 1) + 1)
-    return _dask.concatenate([fields[:, run[0] : run[-1] + 1] for run in runs], axis=1)
+    fields = _dask.concatenate([fields[:, run[0] : run[-1] + 1] for run in runs], axis=1)
+    return fields.rechunk({1: len(tasks[0].days)})  # Zarr wants chunks of one size
 
 
 def _parts(job: Job, data: Any) -> int:
@@ -61,13 +62,15 @@ def _parts(job: Job, data: Any) -> int:
 
 
 def _cell_chunks(data: Any, steps: int) -> list[tuple[int, ...]]:
-    """Cuts chunks along their first dimensions and never joins them, so each is regrouped alone."""
+    """Cuts chunks that are too large, along their first dimensions, into pieces of one size."""
     most = max(1, _TASK_BYTES // (steps * data.itemsize))
     chunks: list[tuple[int, ...]] = []
     for sizes in reversed(data.chunks[1:]):
-        pieces = [(size, max(1, -(-size // most))) for size in sizes]
-        chunks.insert(0, tuple((size + i) // n for size, n in pieces for i in range(n)))
-        most = max(1, most // max(1, *chunks[0]))
+        if max(sizes) > most:
+            size = math.ceil(max(sizes) / math.ceil(max(sizes) / most))
+            sizes = tuple(min(size, sum(sizes) - at) for at in range(0, sum(sizes), size))
+        chunks.insert(0, sizes)
+        most //= max(1, *sizes)
     return chunks
 
 

@@ -40,11 +40,11 @@ class Meaning(NamedTuple):
     def decode(
         self, values: NDArray[Any], warn: Callable[[str], None]
     ) -> tuple[NDArray[Any], Decoding]:
-        """`values[step, cell]` in a type that the readers know, and the way to the result's units."""
+        """`values[step, cell]` in a type that the readers know, and their decoding."""
         if self.unsigned and values.dtype.kind == "i":
             values = values.view(values.dtype.str.replace("i", "u"))
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.where(values.mask, np.nan, values.data.astype(np.float64))
         elif values.dtype.kind not in "iu" and values.dtype.str[1:] not in ("f4", "f8"):
             values = values.astype(np.float64)
         shift = 0.0 if self.shift == 0 else self._shift(_typical(values, self.decoding), warn)
