@@ -44,6 +44,12 @@ def as_variable(array: xarray.DataArray) -> Variable:
 
 def find_dates(array: xarray.DataArray, subject: str) -> Dates:
     time = _find_time(array, subject)
+    zone = getattr(time.dtype, "tz", None)
+    if zone:
+        raise InputError(
+            f"{subject} has times in the zone {zone}. Drop the zone: with "
+            "tz_localize(None) for local days, or tz_convert(None) for days in UTC."
+        )
     if time.isnull().any():
         raise InputError(f"{subject} has steps without a time. Drop them.")
     try:

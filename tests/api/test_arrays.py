@@ -281,6 +281,12 @@ def test_bad_arrays_are_refused(array, settings, message):
         sstclim.climatology(array, **settings)
 
 
+def test_a_time_zone_is_not_dropped_in_silence():
+    local = sst().indexes["time"].tz_localize("Etc/GMT-10")
+    with pytest.raises(InputError, match=r"tz_localize|no dimension with dates"):
+        sstclim.climatology(sst(time=local))
+
+
 def test_a_saved_dataset_is_a_baseline_to_the_command(command):
     sst().to_netcdf("input.nc")
     command("input.nc", "--percentile", 90, 10, "-o", "command.nc")
