@@ -68,3 +68,12 @@ def test_a_variant_that_does_not_compile_fails_the_check(monkeypatch, capsys):
     assert amd.main(["--defaults", "--targets", "gfx906"]) == 1
     out, err = capsys.readouterr()
     assert out.count("does not compile") == err.count("error: on purpose") == 4
+
+
+@needs_hipcc
+def test_cupys_cache_key_is_the_same_each_time_but_differs_by_target():
+    def key(target):
+        empty = "__global__ void _cupy_preprocess_dummy_kernel_() { }"
+        return amd.with_hiprtc(empty, kernel.options(hip=True), target)
+
+    assert key("gfx906") == key("gfx906") != key("gfx90a")

@@ -46,8 +46,12 @@ def source(tail: Tail, exact: bool) -> str:
 
 
 def options(hip: bool) -> tuple[str, ...]:
-    """No fused multiply-add: results equal the CPU's bit for bit."""
-    return ("-ffp-contract=off",) if hip else ("--fmad=false",)
+    """No fused multiply-add: results equal the CPU's bit for bit.
+
+    CuPy's cache key includes an empty kernel, compiled with these options. ROCm 6 gives each
+    compilation an ID of its own, with which the cache would never be hit.
+    """
+    return ("-ffp-contract=off", "-fuse-cuid=none") if hip else ("--fmad=false",)
 
 
 def _calls(network: Network) -> str:

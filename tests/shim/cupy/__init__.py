@@ -126,6 +126,7 @@ class RawModule:
                 source, built = Path(folder, "kernel.hip"), Path(folder, "kernel.so")
                 source.write_text(code)
                 flags = ["-std=c++11", "-O0", "-fPIC", "-shared", *options]
+                flags = [flag for flag in flags if "cuid" not in flag]  # only for HIP's compiler
                 command = ["c++", *flags, f'-DSSTCLIM_SOURCE="{source}"', "-x", "c++", shim]
                 subprocess.run([*command, "-o", built], check=True)
                 built.rename(library)
