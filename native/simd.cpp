@@ -2,8 +2,11 @@
 // SSTCLIM_SIMD as its name; everything in it but that one table has internal linkage.
 #include "simd.h"
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
+
+#include <utility>
 #ifdef __SSE2__
 #include <immintrin.h>
 #endif
@@ -26,6 +29,7 @@ using ::sstclim::Tiles;
 #include "tail.h"
 #include "simd_lanes.h"
 #include "window.h"
+#include "simd_sort.h"
 #include "simd_slide.h"
 #include "simd_store.h"
 #include "simd_average.h"
