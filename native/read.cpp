@@ -69,7 +69,8 @@ class Reading {
       end = first + 1;
       if (!input || !input->chunks) {
         const bool averages = days[first].steps.size() > 1;
-        const int64_t rows = averages ? std::max<int64_t>(kMeanCells / block.cols, 1) : block.bottom;
+        const int64_t rows =
+            averages ? std::max<int64_t>(kMeanCells / block.cols, 1) : block.bottom;
         for (int64_t y = block.top; y < block.bottom; y += rows)
           items.push_back({y, std::min(y + rows, block.bottom), left, right, first, end});
         continue;

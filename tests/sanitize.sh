@@ -15,10 +15,10 @@ trap 'rm -rf "$work"' EXIT
 build=${SANITIZE_BUILD:-$work/build}
 mkdir -p "$build"
 
-# Optimizing the instrumented vector code takes minutes, so the last -O on each line is this one.
+# Optimizing or inlining the instrumented vector code takes minutes. The last -O on a line counts.
 cat >"$build/launch" <<'END'
 #!/bin/sh
-exec "$@" -O0
+exec "$@" -O0 -Dalways_inline=unused
 END
 chmod +x "$build/launch"
 

@@ -40,8 +40,8 @@ def select(grid: Grid, region: Region | None) -> tuple[Selection, Grid]:
         cols = [col for col, lon in enumerate(grid.lon) if has_lon(lon)]
     if not rows or not cols:
         raise InputError(
-            f"--region {' '.join(f'{edge:g}' for edge in region)} holds no cell of the input, which "
-            f"spans longitudes {min(grid.lon):g} to {max(grid.lon):g} and latitudes "
+            f"--region {' '.join(f'{edge:g}' for edge in region)} holds no cell of the input, "
+            f"which spans longitudes {min(grid.lon):g} to {max(grid.lon):g} and latitudes "
             f"{min(grid.lat):g} to {max(grid.lat):g}. The order is west, east, south, north."
         )
 

@@ -61,7 +61,8 @@ class FolderOutput(OutputOnDisk):
 
     def _first_of_other_shards(self, names: set[str]) -> list[str]:
         """One old file of each tells, since a shard removes them all before it adds a new one."""
-        job, paths = self._job, []
+        job = self._job
+        paths: list[str] = []
         for index in range(job.shard.count):
             days = share(job.all_days, Shard(index, job.shard.count))
             there = [self._names[day] for day in days if self._names[day] in names]

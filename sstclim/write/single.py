@@ -87,8 +87,8 @@ class SingleOutput(OutputOnDisk):
         outdated = [i for i in parts if stored[i][:2] != self._fingerprints.of(parts[i])[:2]]
         if outdated:
             self._warn(
-                f"{job.settings.output} is not written yet: the part of shard {outdated[0]} is from "
-                "other settings or inputs. It will be once that shard has run again."
+                f"{job.settings.output} is not written yet: the part of shard {outdated[0]} is "
+                "from other settings or inputs. It will be once that shard has run again."
             )
             return self._leave()
         assert self._lock is not None
