@@ -9,7 +9,16 @@ import h5py
 import numpy as np
 import pytest
 from archives import DEFLATED, date_range, sample_field, seasons, write_series
-from oracle import SSTCLIM, assert_close, assert_same_bits, baseline, result, smoothed, stored
+from oracle import (
+    SSTCLIM,
+    assert_close,
+    assert_same_bits,
+    baseline,
+    contents,
+    result,
+    smoothed,
+    stored,
+)
 
 from sstclim.errors import ResourceError
 from sstclim.pipeline import prepare
@@ -131,3 +140,17 @@ def test_a_budget_too_small_is_refused_with_a_figure_that_holds(tmp_path, option
         done = run(f"{megabytes}MB")
         assert done.returncode == 0, done.stderr
         assert json.loads((tmp_path / "r.json").read_text())["peak_memory_bytes"] < megabytes * 1e6
+
+
+@pytest.mark.parametrize(("smooth", "times"), [(1, 1), (1, 100), (5, 1), (5, 1.5), (31, 100)])
+def test_scattered_days_are_redone_with_the_same_bits(command, squeeze, smooth, times):
+    write_series("in.nc", sample_field(len(DATES), 2, 3), DATES)
+    job = ("in.nc", *JOB, "--days", "02-01..03-31", "--smooth", smooth, "--window", 11, "--resume")
+    command(*job)
+    expected = contents("climatology")
+    squeeze(times)
+    for gone in ["0229.nc"], ["0228.nc", "0331.nc"], sorted(expected)[::2], sorted(expected)[::13]:
+        for name in gone:
+            Path("climatology", name).unlink()
+        assert f"Wrote {len(gone)} day" in command(*job).stdout
+        assert contents("climatology") == expected
