@@ -6,8 +6,8 @@
 //   SSTCLIM_KEEP      if defined, with SSTCLIM_YEARS, SSTCLIM_WINDOW, SSTCLIM_ROW_NETWORK and
 //                     SSTCLIM_VALLEY_NETWORK: the working lists are registers. Otherwise they lie
 //                     in the workspace, and sizes and networks are read from the Tail.
-// The suffix lists always lie in the workspace, which the host allocates: the kernel needs no
-// private or shared memory, so its footprint is known and bounded.
+// The suffix lists lie in the workspace, which the host allocates: the kernel needs no private
+// memory, so its footprint is known and bounded.
 
 #if defined(__HIP__) && !defined(__HIPCC_RTC__)
 #include <hip/hip_runtime.h>
@@ -87,6 +87,16 @@ struct Memory : Stored {
 
   SSTCLIM_INLINE Memory(Stored stored, Lanes* top, Lanes* spare)
       : Stored(stored), top_registers(top), spare_registers(spare) {}
+#if SSTCLIM_NVIDIA
+  // The resident blocks' lists overflow the second-level cache. With some of them in shared
+  // memory, the rest nearly fit. A gfx906 has too little to spare any.
+  SSTCLIM_INLINE StoredList slot(int j) const {
+    constexpr int kSlot = Shape::keep * kThreads, kRoom = (44 << 10) / sizeof(Lanes) / kSlot;
+    constexpr int kNear = kRoom < Shape::window ? kRoom : Shape::window;
+    __shared__ Lanes near[kNear ? kNear * kSlot : 1];
+    return {(j < kNear ? near + threadIdx.x : lists) + j * kSlot};
+  }
+#endif
   SSTCLIM_INLINE Lanes* top() const { return top_registers; }
   SSTCLIM_INLINE Lanes* spare() const { return spare_registers; }
   // A run-time index would drive the registers into private memory.

@@ -27,7 +27,8 @@ SSTCLIM_INLINE void order(Lanes& high, Lanes& low) {
 }
 
 // What the target supplies:
-//   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), widen(), fetch() from
+//   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), widen(),
+//   fetch() from
 //            the pool, emit() to the results, and an Adder that makes a Tally of a row's samples.
 //   Shape    years, window, keep, sort_row(), sort_valley().
 //   Memory   the lists top() [keep], spare() [max(years, keep)] and slot(j) [keep] for j < window;

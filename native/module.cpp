@@ -51,8 +51,10 @@ struct Handle {
 struct Crew {
   std::shared_ptr<Team> team;
   const Simd* simd = nullptr;
+  int64_t read_bytes;
 
-  Crew(int threads, const std::string& name) : team(std::make_shared<Team>(threads)) {
+  Crew(int threads, const std::string& name, int64_t read_bytes)
+      : team(std::make_shared<Team>(threads)), read_bytes(read_bytes) {
     for (const Simd* build : usable_builds())
       if (name == build->name) simd = build;
     if (!simd) throw nb::value_error("no such instruction set here");
@@ -65,7 +67,7 @@ struct Crew {
 
 Handle* start_reading(const Crew& crew, bool exact, size_t years, int64_t top, int64_t bottom,
                       const std::vector<std::array<int64_t, 2>>& spans, nb::list rows) {
-  Block block{top, bottom, 0, {}};
+  Block block{top, bottom, 0, {}, crew.read_bytes};
   for (const auto& [left, right] : spans) {
     block.spans.push_back({left, right, block.cols});
     block.cols += right - left;
@@ -209,6 +211,13 @@ NB_MODULE(_native, module) {
           unlocked)
       .def_prop_ro("seconds", [](Handle& handle) { return handle.job->seconds; })
       .def_prop_ro("bytes", [](Handle& handle) { return handle.job->bytes; })
+      .def_prop_ro("spans",
+                   [](Handle& handle) {
+                     nb::list spans;
+                     for (const Stint& s : handle.job->stints)
+                       spans.append(nb::make_tuple(s.thread, s.start, s.end, s.bytes));
+                     return spans;
+                   })
       .def_prop_ro("failure", [](Handle& handle) -> nb::object {
         const auto& failure = handle.job->failure;
         if (!failure) return nb::none();
@@ -217,7 +226,7 @@ NB_MODULE(_native, module) {
       });
 
   nb::class_<Crew>(module, "Team")
-      .def(nb::init<int, const std::string&>())
+      .def(nb::init<int, const std::string&, int64_t>())
       .def("read", start_reading)
       .def("slide", start_sliding)
       .def("average", start_averaging)

@@ -9,9 +9,8 @@
 namespace sstclim {
 namespace {
 
-constexpr int64_t kReadBytes = 256 << 10;  // stays in the second-level cache
-constexpr int64_t kGapBytes = 4096;        // cheaper to read and drop than to call again
-constexpr int64_t kMeanCells = 1 << 17;    // whose sums sstclim/read/chunking.py allows for
+constexpr int64_t kGapBytes = 4096;      // cheaper to read and drop than to call again
+constexpr int64_t kMeanCells = 1 << 17;  // whose sums sstclim/read/chunking.py allows for
 
 // The part of the block that lies in one column of boxes, and the days that share its boxes.
 struct Item {
@@ -114,7 +113,7 @@ class Reading {
       return visit(open.box(step, item.top, item.left), step, item, item.top, item.bottom, use);
     const int64_t width = input.form->decoder.width, row_bytes = input.form->strides[1] * width;
     const bool together = row_bytes - block.cols * width <= kGapBytes;
-    const int64_t most = together ? std::max<int64_t>(kReadBytes / row_bytes, 1) : 1;
+    const int64_t most = together ? std::max<int64_t>(block.read_bytes / row_bytes, 1) : 1;
     for (int64_t y = item.top; y < item.bottom; y += most) {
       const int64_t rows = std::min(most, item.bottom - y);
       if (together) {

@@ -14,6 +14,7 @@ struct Span {
 struct Block {
   int64_t top, bottom, cols;
   std::vector<Span> spans;
+  int64_t read_bytes;  // how much of a contiguous variable to fetch at a time
 };
 
 // One day of one year. Its steps ascend and are averaged; with no input it is missing.

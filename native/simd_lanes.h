@@ -16,13 +16,16 @@ constexpr int kVectorBytes = 16;
 SSTCLIM_INLINE void stream(void* to, const void* from, size_t bytes) {
 #if defined(__AVX512BW__)
   for (size_t i = 0; i < bytes / 64; ++i)
-    _mm512_stream_si512(static_cast<__m512i*>(to) + i, _mm512_loadu_si512(static_cast<const __m512i*>(from) + i));
+    _mm512_stream_si512(static_cast<__m512i*>(to) + i,
+                        _mm512_loadu_si512(static_cast<const __m512i*>(from) + i));
 #elif defined(__AVX2__)
   for (size_t i = 0; i < bytes / 32; ++i)
-    _mm256_stream_si256(static_cast<__m256i*>(to) + i, _mm256_loadu_si256(static_cast<const __m256i*>(from) + i));
+    _mm256_stream_si256(static_cast<__m256i*>(to) + i,
+                        _mm256_loadu_si256(static_cast<const __m256i*>(from) + i));
 #elif defined(__SSE2__)
   for (size_t i = 0; i < bytes / 16; ++i)
-    _mm_stream_si128(static_cast<__m128i*>(to) + i, _mm_loadu_si128(static_cast<const __m128i*>(from) + i));
+    _mm_stream_si128(static_cast<__m128i*>(to) + i,
+                     _mm_loadu_si128(static_cast<const __m128i*>(from) + i));
 #else
   memcpy(to, from, bytes);
 #endif
@@ -91,11 +94,13 @@ struct SimdLanes {
 };
 
 #if defined(__AVX512BW__)
-// Intel has one port for these minima and maxima, and a second that can find the one from the other.
+// Intel has one port for these minima and maxima, and a second that can find the one from the
+// other.
 SSTCLIM_INLINE void order(SimdLanes<int16_t>& high, SimdLanes<int16_t>& low) {
   const __m512i a = __m512i(high.cells), b = __m512i(low.cells), most = _mm512_max_epi16(a, b);
   high.cells = SimdLanes<int16_t>::Vector(most);
-  low.cells = SimdLanes<int16_t>::Vector(_mm512_ternarylogic_epi32(a, b, most, 0x96));  // a ^ b ^ most
+  low.cells =
+      SimdLanes<int16_t>::Vector(_mm512_ternarylogic_epi32(a, b, most, 0x96));  // a ^ b ^ most
 }
 #endif
 
@@ -119,7 +124,8 @@ struct SimdAdder<int16_t> {
     const Words even = wrapped - (odd << 16);
     typedef int Wide __attribute__((vector_size(2 * kVectorBytes)));
     typedef uint64_t Pairs __attribute__((vector_size(2 * kVectorBytes)));
-    const Pairs pairs = __builtin_convertvector(even, Pairs) | __builtin_convertvector(odd, Pairs) << 32;
+    const Pairs pairs = __builtin_convertvector(even, Pairs) | __builtin_convertvector(odd, Pairs)
+                                                                   << 32;
     const Wide counts = __builtin_convertvector(present, Wide), sums = Wide(pairs) - (counts << 15);
     Lanes::Tally tally;
     memcpy(tally.sums, &sums, sizeof sums), memcpy(tally.counts, &counts, sizeof counts);

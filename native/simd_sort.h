@@ -33,8 +33,10 @@ struct Network {
   }
 };
 
-template <int kSize> constexpr Network kSorter = Network().sort(0, kLongestNetwork, kSize);
-template <int kSize> constexpr Network kBitonic = Network().sort_bitonic(0, kSize);
+template <int kSize>
+constexpr Network kSorter = Network().sort(0, kLongestNetwork, kSize);
+template <int kSize>
+constexpr Network kBitonic = Network().sort_bitonic(0, kSize);
 
 template <const Network& kNetwork, class Lanes, int... kAt>
 SSTCLIM_INLINE void apply(Lanes* list, std::integer_sequence<int, kAt...>) {
@@ -58,12 +60,18 @@ __attribute__((noinline)) void in_registers(Lanes* list, int step = 1, int absen
 template <class Lanes>
 void sort_bitonic(Lanes* list, int count) {
   switch (count) {
-    case 1: return;
-    case 2: return order(list[0], list[1]);
-    case 4: return in_registers<kBitonic<4>, 4>(list);
-    case 8: return in_registers<kBitonic<8>, 8>(list);
-    case 16: return in_registers<kBitonic<16>, 16>(list);
-    case 32: return in_registers<kBitonic<32>, 32>(list);
+    case 1:
+      return;
+    case 2:
+      return order(list[0], list[1]);
+    case 4:
+      return in_registers<kBitonic<4>, 4>(list);
+    case 8:
+      return in_registers<kBitonic<8>, 8>(list);
+    case 16:
+      return in_registers<kBitonic<16>, 16>(list);
+    case 32:
+      return in_registers<kBitonic<32>, 32>(list);
   }
   const int quarter = count / 4;
   for (int i = 0; i < quarter; ++i) in_registers<kBitonic<4>, 4>(list + i, quarter);
@@ -104,11 +112,16 @@ void sort_any(Lanes* list, int count) {
 struct SimdShape {
   int years, window, keep;
 
-  SSTCLIM_INLINE explicit SimdShape(const Tail& t) : years(t.years), window(t.window), keep(t.keep) {}
+  SSTCLIM_INLINE explicit SimdShape(const Tail& t)
+      : years(t.years), window(t.window), keep(t.keep) {}
   template <class Lanes>
-  SSTCLIM_INLINE void sort_row(Lanes* list) const { sort_any(list, years); }
+  SSTCLIM_INLINE void sort_row(Lanes* list) const {
+    sort_any(list, years);
+  }
   template <class Lanes>
-  SSTCLIM_INLINE void sort_valley(Lanes* list) const { sort_any_valley(list, keep); }
+  SSTCLIM_INLINE void sort_valley(Lanes* list) const {
+    sort_any_valley(list, keep);
+  }
 };
 
 }  // namespace sstclim

@@ -54,7 +54,8 @@ SSTCLIM_INLINE void round_to_codes(const Reals* reals, int16_t* to) {
   }
 #elif defined(__AVX2__)
   for (int i = 0; i < 4; i += 2) {
-    const __m128i codes = _mm_packs_epi32(_mm256_cvtpd_epi32(reals[i]), _mm256_cvtpd_epi32(reals[i + 1]));
+    const __m128i codes =
+        _mm_packs_epi32(_mm256_cvtpd_epi32(reals[i]), _mm256_cvtpd_epi32(reals[i + 1]));
     memcpy(to + i * kReals, &codes, sizeof codes);
   }
 #elif defined(__SSE2__)
@@ -107,7 +108,8 @@ struct Scaling {
   static SSTCLIM_INLINE Reals widen(const char* raw, int index) {
     typedef Raw Raws __attribute__((vector_size(kReals * sizeof(Raw))));
     typedef decltype(+Raw()) Promoted __attribute__((vector_size(kReals * sizeof(+Raw()))));
-    return __builtin_convertvector(__builtin_convertvector(load<Raws>(raw, index), Promoted), Reals);
+    return __builtin_convertvector(__builtin_convertvector(load<Raws>(raw, index), Promoted),
+                                   Reals);
   }
 
   SSTCLIM_INLINE void convert(const char* raw, Sample* to, Reals& largest) const {

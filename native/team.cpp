@@ -19,7 +19,7 @@ char* Scratch::reserve(size_t bytes) {
 
 Team::Team(int count) : thread_count(count) {
   try {
-    for (int i = 0; i < count; ++i) threads.emplace_back([this] { serve(); });
+    for (int i = 0; i < count; ++i) threads.emplace_back([this, i] { serve(i); });
   } catch (...) {
     close();
     throw;
@@ -72,13 +72,19 @@ std::shared_ptr<Job> Team::next_job() {
   return nullptr;
 }
 
-void Team::serve() {
-  using Clock = std::chrono::steady_clock;
+void Team::serve(int thread) {
+  const auto now = [] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
+        .count();
+  };
   Bench bench;
+  std::weak_ptr<Job> previous;  // while this thread has done nothing else since
+  size_t stint = 0;
   std::unique_lock<std::mutex> held(lock);
   while (!closed) {
     const auto job = next_job();
     if (!job) {
+      previous.reset();
       has_work.wait(held);
       continue;
     }
@@ -86,7 +92,7 @@ void Team::serve() {
     ++job->running;
     held.unlock();
 
-    const auto start = Clock::now();
+    const double start = now();
     std::optional<Failure> failure;
     size_t bytes = 0;
     try {
@@ -99,10 +105,15 @@ void Team::serve() {
 #ifdef __SSE2__
     _mm_sfence();  // streaming stores are not ordered by the lock alone
 #endif
-    const std::chrono::duration<double> took = Clock::now() - start;
+    const double end = now();
 
     held.lock();
-    --job->running, job->bytes += bytes, job->seconds += took.count();
+    --job->running, job->bytes += bytes, job->seconds += end - start;
+    if (previous.lock() != job) {
+      previous = job, stint = job->stints.size();
+      job->stints.push_back({thread, start, end, 0});
+    }
+    job->stints[stint].end = end, job->stints[stint].bytes += bytes;
     if (failure) abandon(*job, *failure);
     if (job->done()) has_finished.notify_all();
   }

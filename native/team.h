@@ -35,6 +35,13 @@ struct Bench {
   Scratch first, second, sums;
 };
 
+// Items that one thread did one after another, in the monotonic clock's seconds.
+struct Stint {
+  int thread;
+  double start, end;
+  size_t bytes;
+};
+
 struct Job {
   size_t items = 0;
   std::function<size_t(size_t item, Bench&)> work;  // returns the bytes that it moved
@@ -42,6 +49,7 @@ struct Job {
   // Under the team's lock until the job is done.
   size_t next = 0, running = 0, bytes = 0;
   double seconds = 0;  // added over the threads
+  std::vector<Stint> stints;
   std::optional<Failure> failure;
 
   bool done() const { return next == items && !running; }
@@ -68,7 +76,7 @@ class Team {
   std::vector<std::thread> threads;
   bool closed = false;
 
-  void serve();
+  void serve(int thread);
   std::shared_ptr<Job> next_job();
   static void abandon(Job& job, Failure why);
 };

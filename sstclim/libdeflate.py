@@ -9,7 +9,7 @@ import sys
 from sstclim.errors import ResourceError
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def library_path() -> str:
     """The extension module of the `deflate` package, which exports libdeflate's C functions."""
     try:

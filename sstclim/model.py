@@ -153,6 +153,16 @@ class Chunking(NamedTuple):
     scratch_bytes: int = 0  # that a thread needs to read one
 
 
+class Tuning(NamedTuple):
+    """Sizes that change the speed of a run, and never its result."""
+
+    # More only costs page faults, once each thread has reads that are long enough to be cheap.
+    pool_bytes_a_thread: int = 32 << 20
+    batch_days: int = 33
+    read_bytes: int = 256 << 10  # stays in the second-level cache
+    streams: int = 2  # on each device
+
+
 @dataclass(frozen=True)
 class Coding:
     """What the pool holds: float64 values, or 16-bit codes for `code * scale + offset`."""
@@ -165,6 +175,16 @@ class Coding:
     @property
     def sample_bytes(self) -> int:
         return 8 if self.exact else 2
+
+
+class Span(NamedTuple):
+    """A stretch of work on one thread or stream, in the seconds of `time.monotonic`."""
+
+    lane: str
+    stage: str
+    start: float
+    end: float
+    bytes: int = 0
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ from collections import Counter, defaultdict
 
 from sstclim import _native
 from sstclim.errors import BadFileError, InputError, ResourceError, SstclimError, cannot_write
+from sstclim.model import Span, Tuning
 
+_UNTUNED = Tuning()
 _SIGNAL_SECONDS = 0.05  # how long a signal may wait for Python to look
 
 
@@ -33,10 +35,13 @@ def instruction_set() -> str:
 
 
 class Team:
-    def __init__(self, threads: int) -> None:
+    def __init__(
+        self, threads: int, tuning: Tuning = _UNTUNED, timeline: list[Span] | None = None
+    ) -> None:
+        self.tuning, self.timeline = tuning, timeline
         self.instruction_set = instruction_set()
         try:
-            self.start = _native.Team(threads, self.instruction_set)
+            self.start = _native.Team(threads, self.instruction_set, tuning.read_bytes)
         except RuntimeError as error:
             raise ResourceError(
                 f"Cannot start {threads} threads: {error}. Lower --threads."
@@ -49,6 +54,8 @@ class Team:
             pass
         self.seconds[stage] += job.seconds
         self.bytes[stage] += job.bytes
+        if self.timeline is not None:
+            self.timeline += [Span(f"thread {n}", stage, *rest) for n, *rest in job.spans]
         if job.failure:
             kind, path, number = job.failure
             raise _error(kind, os.fsdecode(path), number)

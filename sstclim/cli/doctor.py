@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--backend",
         choices=["auto", "cpu", "gpu"],
         default="auto",
-        help="gpu: fail unless a device works; cpu: leave devices alone (default: check all there is)",
+        help="gpu: fail unless a device works; cpu: leave devices alone (default: check all)",
     )
 
 

@@ -1,7 +1,7 @@
 """The device engine: hip/kernel.hip through CuPy, on ROCm and CUDA alike.
 
 Rows are cut into pieces of tiles. Each device has a thread, which takes the next piece whenever one
-of its two streams is free, so that one piece is copied while another is computed. Only the parts
+of its streams is free, so that one piece is copied while another is computed. Only the parts
 of CuPy 12 that work on HIP are used.
 """
 
@@ -26,7 +26,6 @@ from sstclim.errors import ResourceError, show_bytes
 from sstclim.model import TILE_CELLS, Coding, Statistic
 from sstclim.team import Team
 
-STREAMS = 2
 _STREAM_BYTES = 1 << 30  # of device memory at most, whatever the grid
 _PORTABLE = 1  # pinned for every device
 _TO_DEVICE, _TO_HOST = 1, 2
@@ -58,11 +57,11 @@ class _Sizes:
 class _Worker:
     """One device. Everything but `thread.submit` runs on its own thread."""
 
-    def __init__(self, cupy: Any, device: Device, sizes: _Sizes) -> None:
+    def __init__(self, cupy: Any, device: Device, sizes: _Sizes, streams: int) -> None:
         self._cupy, self._runtime = cupy, cupy.cuda.runtime
         self._device, self._sizes = device, sizes
         self._streams: list[Any] = []
-        self._buffers = [(0, 0)] * STREAMS  # address and size
+        self._buffers = [(0, 0)] * streams  # address and size
         self._kernels: list[tuple[Any, int]] = []  # with the address of its tail
         self._unpin: list[Callable[[], None]] = []
         self.thread = ThreadPoolExecutor(1, f"device-{device.ordinal}")
@@ -72,7 +71,7 @@ class _Worker:
         cupy, runtime = self._cupy, self._runtime
         with device_errors(self._device):
             cupy.cuda.Device(self._device.ordinal).use()
-            self._streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
+            self._streams = [cupy.cuda.Stream(non_blocking=True) for _ in self._buffers]
             for tail in self._sizes.tails:
                 code = kernel.source(tail, self._sizes.exact)
                 module = cupy.RawModule(code=code, options=kernel.options(runtime.is_hip))
@@ -82,13 +81,15 @@ class _Worker:
                 runtime.memcpyAsync(there, here, len(tail.packed), _TO_DEVICE, self._streams[0].ptr)
             self._streams[0].synchronize()
             free, _ = runtime.memGetInfo()
-        return int(min(free // (2 * STREAMS), _STREAM_BYTES))  # half is left for other tasks
+        return int(
+            min(free // (2 * len(self._streams)), _STREAM_BYTES)
+        )  # half is left for other tasks
 
     def drain(self, pieces: deque[_Piece]) -> float:
         start = time.perf_counter()
         try:
             with device_errors(self._device):
-                for index in cycle(range(STREAMS)):
+                for index in cycle(range(len(self._streams))):
                     self._streams[index].synchronize()
                     try:
                         piece = pieces.popleft()
@@ -161,8 +162,8 @@ class GpuEngine:
         self, statistic: Statistic, coding: Coding, team: Team, cupy: Any, devices: list[Device]
     ) -> None:
         self._sizes = _Sizes(statistic, coding)
-        self._seconds = team.seconds
-        self._workers = [_Worker(cupy, device, self._sizes) for device in devices]
+        self._seconds, self._streams = team.seconds, team.tuning.streams
+        self._workers = [_Worker(cupy, device, self._sizes, self._streams) for device in devices]
         try:
             # The first compiles alone, so that the others find its result in the cache.
             first, *others = self._workers
@@ -195,7 +196,7 @@ class GpuEngine:
                 f"A device has {show_bytes(self._room)} free for each stream, and this job needs "
                 f"{show_bytes(need)}. Free its memory, or use --backend cpu."
             )
-        each = min(-(-tiles // (STREAMS * len(self._workers))), self._room // need)
+        each = min(-(-tiles // (self._streams * len(self._workers))), self._room // need)
         firsts = range(0, tiles, each)
         return [_Piece(rows, days, first, min(each, tiles - first), tiles) for first in firsts]
 

@@ -106,7 +106,7 @@ def _advice(error: BaseException) -> str:
     if "undefined symbol" in gist or "version `" in gist:
         way_out = "This CuPy was built for another toolkit; on DTK, only Hygon's own build loads."
     elif ".so" in gist:
-        way_out = "Load the toolkit that CuPy was built for (DTK, ROCm or CUDA), so that it is on LD_LIBRARY_PATH."
+        way_out = "Put the toolkit that CuPy was built for (DTK, ROCm or CUDA) on LD_LIBRARY_PATH."
     elif "numpy" in gist.lower():
         way_out = "Install the NumPy that this CuPy was built for (1.24 for CuPy 12 on DTK)."
     elif isinstance(error, OSError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from sstclim.engines import Backend
+from sstclim.model import Span
 from sstclim.plan import Job, Schedule
 from sstclim.resources import Resources
 
@@ -18,6 +19,8 @@ class Plan(NamedTuple):
 
 class Observer:
     """Watches nothing; a subclass takes the events that it wants."""
+
+    timeline: list[Span] | None = None  # a list here is filled with what each thread and stream did
 
     def warned(self, message: str) -> None:
         pass

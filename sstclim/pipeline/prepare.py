@@ -94,5 +94,7 @@ def make_plan(
         + reader_bytes
         + output.resident_bytes
     )
-    budget = Budget(resources.memory, resources.memory_source, taken, resources.threads)
+    budget = Budget(
+        resources.memory, resources.memory_source, taken, resources.threads, resources.tuning
+    )
     return Plan(job, resources, backend, fit(job, chunking, output.types, budget))

@@ -87,7 +87,8 @@ def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> 
 
 def _execute(outcome: Outcome, observer: Observer) -> None:
     plan, output, start = outcome.plan, outcome.output, time.perf_counter()
-    with closing(output), contextlib.closing(Team(plan.schedule.threads)) as team:
+    team = Team(plan.schedule.threads, plan.resources.tuning, observer.timeline)
+    with closing(output), contextlib.closing(team):
         owed = output.expect(plan.schedule.blocks, team)
         if any(owed):
             found_values = _stream(plan, team, output, owed, observer)

@@ -7,17 +7,14 @@ from struct import calcsize
 from typing import NamedTuple
 
 from sstclim.errors import ResourceError, show_bytes
-from sstclim.model import TILE_CELLS, Block, Chunking
+from sstclim.model import TILE_CELLS, Block, Chunking, Tuning
 from sstclim.plan.batches import make_batches, most_days_alive
-from sstclim.plan.blocks import Lattice, Tiling
+from sstclim.plan.blocks import Lattice
 from sstclim.plan.job import Job
 
-# More only costs page faults, once each thread has reads that are long enough to be cheap.
-PREFERRED_BYTES = 256 << 20
-_PREFERRED_BYTES_A_THREAD = 16 << 20
+_POOL_THREADS = (4, 32)  # the pool is sized as for no fewer threads than this, and no more
 _LEAST_CELLS = 1024  # with fewer at a time, a run would never end
-_THREAD_BYTES = 1 << 20  # its stack, its read buffer and the like
-_BATCH_DAYS = 33
+_THREAD_BYTES = 1 << 20  # its stack, a row that is longer than a read, and the like
 _WHOLE_YEAR = 2000  # a batch length that holds both parts of the table, with their margins
 _RESORT_COST = 0.3  # of sorting a row again, against that of inflating it again
 
@@ -27,6 +24,7 @@ class Budget(NamedTuple):
     source: str  # of the limit, in words
     taken: int  # already, or by what is still to be imported
     threads: int
+    tuning: Tuning
 
 
 class Buffers(NamedTuple):
@@ -51,10 +49,10 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
     """The cheapest schedule within the budget. `types` are those of the output's fields."""
     if not job.days:
         return Schedule([], 0, Buffers(0, 0, 0), 0, 1, budget.taken, 1)
-    statistic, sample_bytes = job.statistic, job.coding.sample_bytes
+    statistic, sample_bytes, tuning = job.statistic, job.coding.sample_bytes, budget.tuning
     lattice = Lattice(job.selection, chunking.rows, chunking.cols)
     lists = 64 * (statistic.window + 2) * (statistic.years * statistic.window // 2 + 2)
-    per_thread = _THREAD_BYTES + chunking.scratch_bytes + lists
+    per_thread = _THREAD_BYTES + tuning.read_bytes + chunking.scratch_bytes + lists
     room = budget.limit - budget.taken
     least_cells = _padded(min(_LEAST_CELLS, job.grid.cells))
 
@@ -67,8 +65,9 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
         most = (room - threads * per_thread) // each // TILE_CELLS * TILE_CELLS
         if most < least_cells:
             return None
-        preferred = max(PREFERRED_BYTES, _PREFERRED_BYTES_A_THREAD * threads) // each
-        tiling: Tiling = lattice.cut(max(preferred, _LEAST_CELLS), most)
+        sized_for = min(max(threads, _POOL_THREADS[0]), _POOL_THREADS[1])
+        preferred = tuning.pool_bytes_a_thread * sized_for // each
+        tiling = lattice.cut(max(preferred, _LEAST_CELLS), most)
         cells = _padded(tiling.most_cells)
         peak = budget.taken + threads * per_thread + cells * each
         visits = tiling.visits * min(batches, 1 + (chunking.steps - 1) / length)
@@ -79,13 +78,15 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
     converts = job.axis.smooth > 1 or set(types) != {"d"}
     threads = max(1, min(budget.threads, room // 2 // per_thread))
     best, best_cost, least_bytes = None, 0.0, room + (1 << 62)
-    for length, batches, buffers in _candidates(job, chunking, converts):
+    for length, batches, buffers in _candidates(job, chunking, converts, tuning.batch_days):
         least_bytes = min(least_bytes, least_cells * cell_bytes(buffers) + per_thread)
         candidate = schedule(length, batches, buffers, threads)
         candidate = candidate or schedule(length, batches, buffers, 1)
         if candidate is None:
             continue
-        cost = candidate.visits + _RESORT_COST * (statistic.window - 1) / min(length, _BATCH_DAYS)
+        cost = candidate.visits + _RESORT_COST * (statistic.window - 1) / min(
+            length, tuning.batch_days
+        )
         cost *= threads / candidate.threads
         if best is None or cost < best_cost:
             best, best_cost = candidate, cost
@@ -105,12 +106,14 @@ def _padded(cells: int) -> int:
     return -(-cells // TILE_CELLS) * TILE_CELLS
 
 
-def _candidates(job: Job, chunking: Chunking, converts: bool) -> Iterator[tuple[int, int, Buffers]]:
+def _candidates(
+    job: Job, chunking: Chunking, converts: bool, batch_days: int
+) -> Iterator[tuple[int, int, Buffers]]:
     """Batch lengths, best first, each with its number of batches and the slots that it needs."""
     window = job.axis.window
     # Whole multiples of the window waste no merges.
-    usual = window * max(2, round(_BATCH_DAYS / window))
-    lengths = [usual, usual * 2 // 3, usual // 3, usual // 6, 1]
+    usual = window * max(2 if window > 11 else 1, round(batch_days / window))
+    lengths = [usual, *(max(usual * sixths // 6, 1) for sixths in (4, 2, 1)), 1]
     if chunking.steps > 1:
         lengths = [_WHOLE_YEAR, 6 * usual, 3 * usual, *lengths]
     for length in dict.fromkeys(lengths):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from sstclim.config import Settings, Shard
 from sstclim.errors import ResourceError
+from sstclim.model import Tuning
 from sstclim.resources import cgroup, process
 from sstclim.resources.slurm import Task, read_task
 
@@ -29,6 +30,7 @@ class Resources:
     hints: tuple[str, ...] = ()
     node_gpus: int | None = None  # what Slurm gave all tasks on this node together, if it says
     binds_gpus: bool = False  # Slurm was asked to show each task only its own devices
+    tuning: Tuning = Tuning()  # noqa: RUF009 (immutable)
 
     def devices(self, visible: int, wanted: int | None) -> tuple[int, ...]:
         """This task's ordinals among `visible` devices, if its node is to use `wanted` or all."""
