@@ -1,0 +1,62 @@
+"""Runs a program to its end, and stops it if this process is interrupted."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import subprocess
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_GRACE_SECONDS = 0.8  # within the time that an interrupted sstclim allows itself
+
+
+class Ending(NamedTuple):
+    status: int
+    seconds: float
+    complaint: str  # the most telling line of its output, if that was kept
+
+    def failure(self, program: str) -> str:
+        how = f"status {self.status}" if self.status >= 0 else f"signal {-self.status}"
+        return f"{program} ended with {how}" + f": {self.complaint}" * bool(self.complaint)
+
+
+def run(command: Sequence[str], log: str | None, folder: str | None = None) -> Ending:
+    """Without a `log` for its output, the program has this process's input and output."""
+    start = time.monotonic()
+    with contextlib.ExitStack() as stack:
+        output = stack.enter_context(open(log, "wb")) if log else None
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL if log else None,
+                stdout=output,
+                stderr=output,
+                cwd=folder,
+                env={**os.environ, "PWD": folder} if folder else None,
+                close_fds=False,  # an MPI program reaches its launcher through an inherited one
+            )
+        except OSError as error:
+            return Ending(126, 0.0, error.strerror or str(error))
+        try:
+            status = process.wait()
+        except BaseException:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+            process.kill()
+            raise
+    return Ending(status, time.monotonic() - start, complaint(log) if log and status else "")
+
+
+def complaint(log: str) -> str:
+    """The first line that speaks of an error, else the last."""
+    try:
+        with open(log, encoding="utf-8", errors="replace") as file:
+            lines = [line.strip() for line in file if line.strip() and not line.startswith('"')]
+    except OSError:
+        return ""
+    telling = [line for line in lines if re.search(r"error.{12}|access to", line, re.I)]
+    return (telling[:1] or lines[-1:] or [""])[0][:300].rstrip(".")

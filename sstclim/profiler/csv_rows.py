@@ -1,0 +1,56 @@
+"""The rows and numbers of a profiler's CSV file, checked for signs that it was cut off."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections.abc import Iterator
+
+Row = dict[str, str]
+
+_GROUPED = re.compile(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
+
+
+class DamageError(Exception):
+    """Says what is wrong; whoever opened the file names it."""
+
+
+def read_rows(header: list[str], lines: Iterator[str], skipped: int) -> Iterator[Row]:
+    def whole() -> Iterator[str]:
+        for line in lines:
+            if not line.endswith(("\n", '"')):
+                raise DamageError("its last line has no end")
+            yield "\n" if re.match("==[A-Z]+==", line) else line
+
+    table = csv.reader(whole(), strict=True)
+    for fields in table:
+        if not fields or fields == header:
+            continue
+        # ncu's page of details leaves out the columns of rules where there is no rule.
+        least = header.index("Metric Value") + 1 if "Metric Value" in header else len(header)
+        if len(fields) < least or any(fields[len(header) :]):
+            where = f"line {skipped + table.line_num}"
+            raise DamageError(f"{where} has {len(fields)} fields, and the header {len(header)}")
+        yield dict(zip(header, fields))
+
+
+def read_count(text: str, column: str) -> float | None:
+    """None where the profiler says that it has no value."""
+    text = text.strip()
+    if text.lower() in ("", "n/a", "nan", "-nan", "inf", "no data"):
+        return None
+    try:
+        value = float(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < 1e30:
+        raise DamageError(f"{column} is {text[:40]!r}, which is no count")
+    return value
+
+
+def read_whole(text: str, column: str) -> int:
+    """Timestamps have more digits than a float."""
+    if not re.fullmatch(r"[0-9]{1,20}", text.strip()):
+        raise DamageError(f"{column} is {text[:40]!r}, which is no whole number")
+    return int(text)
