@@ -42,7 +42,7 @@ def source(tail: Tail, exact: bool) -> str:
         macros["ROW_NETWORK(X)"] = _calls(tail.row_network)
         macros["VALLEY_NETWORK(X)"] = _calls(tail.valley_network)
     defines = "".join(f"#define SSTCLIM_{name} {value}\n" for name, value in macros.items())
-    return defines + _with_includes("kernel.hip")
+    return defines + with_includes("kernel.hip")
 
 
 def options(hip: bool) -> tuple[str, ...]:
@@ -58,7 +58,7 @@ def _calls(network: Network) -> str:
     return " ".join(f"X({larger}, {smaller})" for larger, smaller in network)
 
 
-def _with_includes(name: str) -> str:
+def with_includes(name: str) -> str:
     with open(os.path.join(_FOLDER, name), encoding="utf-8") as file:
         text = file.read()
-    return re.sub(r'^#include "(.+)"$', lambda found: _with_includes(found[1]), text, flags=re.M)
+    return re.sub(r'^#include "(.+)"$', lambda found: with_includes(found[1]), text, flags=re.M)

@@ -62,7 +62,7 @@ def device_count(cupy: Any) -> int:
     try:
         count, reason = int(cupy.cuda.runtime.getDeviceCount()), ""
     except Exception as error:
-        count, reason = 0, f" ({_gist(error)})"
+        count, reason = 0, f" ({gist(error)})"
     if count:
         return count
     limits = [f"{name}={os.environ[name]!r}" for name in _VISIBLE if name in os.environ]
@@ -92,7 +92,7 @@ def device_errors(subject: object) -> Iterator[None]:
         raise ResourceError(f"{subject} failed: {_advice(error)}") from error
 
 
-def _gist(error: BaseException) -> str:
+def gist(error: BaseException) -> str:
     """One line of a message that may be a banner or a compiler's log."""
     while isinstance(error, ImportError) and error.__cause__:
         error = error.__cause__
@@ -102,15 +102,15 @@ def _gist(error: BaseException) -> str:
 
 
 def _advice(error: BaseException) -> str:
-    gist = _gist(error)
-    if "undefined symbol" in gist or "version `" in gist:
+    cause = gist(error)
+    if "undefined symbol" in cause or "version `" in cause:
         way_out = "This CuPy was built for another toolkit; on DTK, only Hygon's own build loads."
-    elif ".so" in gist:
+    elif ".so" in cause:
         way_out = "Put the toolkit that CuPy was built for (DTK, ROCm or CUDA) on LD_LIBRARY_PATH."
-    elif "numpy" in gist.lower():
+    elif "numpy" in cause.lower():
         way_out = "Install the NumPy that this CuPy was built for (1.24 for CuPy 12 on DTK)."
     elif isinstance(error, OSError):
         way_out = "Point CUPY_CACHE_DIR and TMPDIR at writable folders with free space."
     else:
         way_out = "Run `sstclim doctor`, or use --backend cpu; --resume keeps finished work."
-    return f"{gist}. {way_out}"
+    return f"{cause}. {way_out}"

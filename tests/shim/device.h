@@ -20,6 +20,11 @@ static inline double __longlong_as_double(long long bits) {
 extern "C" void launch(unsigned blocks, unsigned threads, const unsigned long long* a) {
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
     for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
+#ifdef SSTCLIM_CEILING
+      ceiling((const sstclim::Value*)a[0], (const sstclim::Value*)a[1], (sstclim::Value*)a[2],
+              a[3]);
+#else
       slide_window((const sstclim::Tail*)a[0], (const sstclim::Lanes*)a[1], (double*)a[2],
                    (char*)a[3], a[4], a[5], a[6]);
+#endif
 }

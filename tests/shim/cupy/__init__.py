@@ -134,13 +134,13 @@ class RawModule:
         self._device = _device()
 
     def get_function(self, name):
-        assert name == "slide_window"
+        assert name in ("slide_window", "ceiling")
         return self._enqueue
 
     def _enqueue(self, grid, block, arguments, *, stream):
         device = self._device
         assert stream.device == device == _device()
-        assert all(_owner(int(pointer), 1) == device for pointer in arguments[:4])
+        assert all(_owner(int(pointer), 1) == device for pointer in arguments[:-1][:4])
         words = (ctypes.c_ulonglong * len(arguments))(*map(int, arguments))
 
         def run():
