@@ -23,6 +23,7 @@ COMMANDS = {
     "demo": "make a small archive, run on it, and check the result",
     "validate": "compare a result with a reference",
     "doctor": "describe this machine, and check each backend",
+    "profile": "show where the time goes, in a run or in any GPU program",
 }
 
 
@@ -107,7 +108,11 @@ def _dispatch(arguments: list[str]) -> int:
         parser.add_argument("--version", action="version", version=f"sstclim {__version__}")
     command = importlib.import_module(f"sstclim.cli.{name}")
     command.add_arguments(parser)
-    status: int = command.main(parser.parse_intermixed_args(arguments))
+    args = argparse.Namespace()
+    if name == "profile" and "--" in arguments:  # what follows is another program's
+        end = arguments.index("--")
+        arguments, args.program = arguments[:end], arguments[end + 1 :]
+    status: int = command.main(parser.parse_intermixed_args(arguments, args))
     return status
 
 

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import argparse
 import time
+from typing import TYPE_CHECKING
 
 from sstclim.config import Settings, add_arguments, from_arguments
+
+if TYPE_CHECKING:
+    from sstclim.model import Span
+    from sstclim.pipeline import Outcome
 
 __all__ = ["add_arguments", "compute", "main"]
 
@@ -15,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def compute(settings: Settings) -> None:
+def compute(settings: Settings, timeline: list[Span] | None = None) -> Outcome:
     start = time.perf_counter()
     from sstclim import pipeline, report, write
     from sstclim.progress import Terminal
@@ -24,6 +29,7 @@ def compute(settings: Settings) -> None:
     resources = discover(settings)
     preloading = pipeline.preload_writer()
     terminal = Terminal(settings)
+    terminal.timeline = timeline
     for hint in resources.hints:
         terminal.warned(hint)
     if settings.compress and not write.is_single_file(settings.output):
@@ -44,3 +50,4 @@ def compute(settings: Settings) -> None:
     if settings.report:
         report.save(settings.report, outcome, seconds)
     terminal.finished(outcome, seconds)
+    return outcome

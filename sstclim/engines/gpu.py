@@ -21,6 +21,7 @@ from sstclim import _native, pool
 from sstclim.engines import kernel
 from sstclim.engines.interface import Run
 from sstclim.engines.runtime import Device, device_errors
+from sstclim.engines.stream_clock import StreamClock
 from sstclim.engines.tails import tails
 from sstclim.errors import ResourceError, show_bytes
 from sstclim.model import TILE_CELLS, Coding, Statistic
@@ -57,11 +58,12 @@ class _Sizes:
 class _Worker:
     """One device. Everything but `thread.submit` runs on its own thread."""
 
-    def __init__(self, cupy: Any, device: Device, sizes: _Sizes, streams: int) -> None:
+    def __init__(self, cupy: Any, device: Device, sizes: _Sizes, team: Team) -> None:
         self._cupy, self._runtime = cupy, cupy.cuda.runtime
         self._device, self._sizes = device, sizes
         self._streams: list[Any] = []
-        self._buffers = [(0, 0)] * streams  # address and size
+        self._buffers = [(0, 0)] * team.tuning.streams  # address and size
+        self._clock = StreamClock(cupy, device.ordinal, team.timeline)
         self._kernels: list[tuple[Any, int]] = []  # with the address of its tail
         self._unpin: list[Callable[[], None]] = []
         self.thread = ThreadPoolExecutor(1, f"device-{device.ordinal}")
@@ -89,6 +91,7 @@ class _Worker:
         start = time.perf_counter()
         try:
             with device_errors(self._device):
+                self._clock.begin(self._streams)
                 for index in cycle(range(len(self._streams))):
                     self._streams[index].synchronize()
                     try:
@@ -98,6 +101,7 @@ class _Worker:
                     self._enqueue(piece, index)
                 for stream in self._streams:
                     stream.synchronize()
+                self._clock.collect()
         except BaseException:
             pieces.clear()
             raise
@@ -111,17 +115,21 @@ class _Worker:
         results = samples + len(rows) * row_bytes
         workspace = results + len(days) * sizes.fields * field_bytes
 
+        self._clock.mark(index)
         for r, row in enumerate(rows):
             copy(samples + r * row_bytes, row + first * sizes.row, row_bytes, _TO_DEVICE, on)
+        self._clock.mark(index, "copy in", len(rows) * row_bytes)
         for function, tail in self._kernels:
             words = (tail, samples, results, workspace, sizes.workspace, tiles, len(rows))
             arguments = tuple(np.uint64(word) for word in words)
             function((tiles,), (kernel.block_threads(sizes.exact),), arguments, stream=stream)
+        self._clock.mark(index, "kernel")
         for day in days:
             for field in range(sizes.fields):
                 to = day + (field * of_tiles + first) * sizes.field
                 copy(to, results, field_bytes, _TO_HOST, on)
                 results += field_bytes
+        self._clock.mark(index, "copy out", len(days) * sizes.fields * field_bytes)
 
     def _buffer(self, index: int, size: int) -> int:
         address, room = self._buffers[index]
@@ -163,7 +171,7 @@ class GpuEngine:
     ) -> None:
         self._sizes = _Sizes(statistic, coding)
         self._seconds, self._streams = team.seconds, team.tuning.streams
-        self._workers = [_Worker(cupy, device, self._sizes, self._streams) for device in devices]
+        self._workers = [_Worker(cupy, device, self._sizes, team) for device in devices]
         try:
             # The first compiles alone, so that the others find its result in the cache.
             first, *others = self._workers

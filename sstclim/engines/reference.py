@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sstclim import pool
 from sstclim.engines.interface import Run
-from sstclim.model import TILE_CELLS, Coding, Statistic
+from sstclim.model import TILE_CELLS, Coding, Span, Statistic
 from sstclim.team import Team
 
 Floats = NDArray[np.float64]
@@ -45,13 +45,13 @@ class NumpyEngine:
     def __init__(self, statistic: Statistic, coding: Coding, team: Team) -> None:
         self._statistic = statistic
         self._coding = coding
-        self._seconds = team.seconds
+        self._seconds, self._timeline = team.seconds, team.timeline
 
     def allocate(self, size: int) -> memoryview:
         return pool.allocate(size)
 
     def compute(self, tiles: int, runs: list[Run]) -> None:
-        start = time.perf_counter()
+        start = time.monotonic()
         statistic = self._statistic
         some = max(_SAMPLES_AT_ONCE // (statistic.years * statistic.window * TILE_CELLS), 1)
         for rows, days in runs:
@@ -63,7 +63,10 @@ class NumpyEngine:
                     samples = np.vstack([self._values(row, first, end) for row in window])
                     cells = slice(first * TILE_CELLS, end * TILE_CELLS)
                     results.reshape(statistic.fields, -1)[:, cells] = describe(samples, statistic)
-        self._seconds["compute"] += time.perf_counter() - start
+        stop = time.monotonic()
+        self._seconds["compute"] += stop - start
+        if self._timeline is not None:
+            self._timeline.append(Span("python", "compute", start, stop))
 
     def _values(self, row: memoryview, first: int, end: int) -> Floats:
         """Some tiles of a row, as [year][cell]."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sstclim.engines import Backend
@@ -21,6 +24,14 @@ class Observer:
     """Watches nothing; a subclass takes the events that it wants."""
 
     timeline: list[Span] | None = None  # a list here is filled with what each thread and stream did
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Puts on the timeline a part of the run during which nothing is read or computed."""
+        start = time.monotonic()
+        yield
+        if self.timeline is not None:
+            self.timeline.append(Span("main", name, start, time.monotonic()))
 
     def warned(self, message: str) -> None:
         pass

@@ -38,7 +38,9 @@ def run(
 ) -> Outcome:
     start = time.perf_counter()
     backend = start_backend(settings, resources)
-    with open_archive(settings, resources) as archive:
+    with observer.phase("catalog"):
+        archive = open_archive(settings, resources)
+    with archive:
         catalog_seconds = time.perf_counter() - start
         outcome = run_on(archive, settings, resources, backend, open_output, observer)
     outcome.seconds = {"catalog": catalog_seconds, **outcome.seconds}
@@ -57,12 +59,16 @@ def run_on(
     bad: list[BadFileError] = []
     while True:
         start = time.perf_counter()
-        job = make_job(index, settings, resources.shard, [error.path for error in bad])
-        skipped = [*index.skipped, *bad]
-        warn_of_input(job, skipped, observer)
-        output = open_output(job)
+        with observer.phase("plan"):
+            job = make_job(index, settings, resources.shard, [error.path for error in bad])
+            skipped = [*index.skipped, *bad]
+            warn_of_input(job, skipped, observer)
+            output = open_output(job)
         try:
-            outcome = Outcome(make_plan(job, resources, backend.result(), output, observer), output)
+            with observer.phase("start backend"):
+                started = backend.result()
+            with observer.phase("plan"):
+                outcome = Outcome(make_plan(job, resources, started, output, observer), output)
             outcome.seconds["plan"] = time.perf_counter() - start
             observer.planned(outcome.plan, output.types)
             _execute(outcome, observer)
@@ -89,7 +95,8 @@ def _execute(outcome: Outcome, observer: Observer) -> None:
     plan, output, start = outcome.plan, outcome.output, time.perf_counter()
     team = Team(plan.schedule.threads, plan.resources.tuning, observer.timeline)
     with closing(output), contextlib.closing(team):
-        owed = output.expect(plan.schedule.blocks, team)
+        with observer.phase("open output"):
+            owed = output.expect(plan.schedule.blocks, team)
         if any(owed):
             found_values = _stream(plan, team, output, owed, observer)
             if not found_values and all(len(days) == len(plan.job.days) for days in owed):
@@ -98,7 +105,8 @@ def _execute(outcome: Outcome, observer: Observer) -> None:
                     "Check --variable, --region and --min-samples; the input may be all land."
                 )
         outcome.seconds["stream"] = time.perf_counter() - start
-        output.finish()
+        with observer.phase("finish"):
+            output.finish()
     outcome.seconds["finish"] = time.perf_counter() - start - outcome.seconds["stream"]
     outcome.thread_seconds, outcome.bytes = dict(team.seconds), dict(team.bytes)
 
@@ -106,11 +114,14 @@ def _execute(outcome: Outcome, observer: Observer) -> None:
 def _stream(
     plan: Plan, team: Team, output: Output, owed: list[tuple[int, ...]], observer: Observer
 ) -> bool:
-    engine = plan.backend.engine(plan.job.statistic, plan.job.coding, team)
     # The threads stop first: they write into the engine's memory.
     with contextlib.ExitStack() as stack:
-        stack.callback(engine.close)
-        stream = stack.enter_context(contextlib.closing(Stream(plan, team, engine, output)))
+        with observer.phase("start backend"):
+            engine = plan.backend.engine(plan.job.statistic, plan.job.coding, team)
+            stack.callback(engine.close)
+            stream = stack.enter_context(contextlib.closing(Stream(plan, team, engine, output)))
         stack.callback(team.close)
         stream.run(owed, observer)
+        with observer.phase("finish"):
+            stack.close()
     return stream.found_values

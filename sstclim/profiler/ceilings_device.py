@@ -125,7 +125,9 @@ class _Bench:
             stack.callback(self._api.free, address)
             for at in range(0, self.array_bytes, self.pinned_bytes):
                 size = min(self.pinned_bytes, self.array_bytes - at)
-                self._api.memcpyAsync(address + at, self._pinned, size, _TO_DEVICE, self._stream.ptr)
+                self._api.memcpyAsync(
+                    address + at, self._pinned, size, _TO_DEVICE, self._stream.ptr
+                )
         self._stream.synchronize()
 
     def add(self) -> float:

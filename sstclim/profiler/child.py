@@ -35,7 +35,7 @@ def run(command: Sequence[str], log: str | None, folder: str | None = None) -> E
                 stdout=output,
                 stderr=output,
                 cwd=folder,
-                env={**os.environ, "PWD": folder} if folder else None,
+                env=_environment(folder),
                 close_fds=False,  # an MPI program reaches its launcher through an inherited one
             )
         except OSError as error:
@@ -49,6 +49,15 @@ def run(command: Sequence[str], log: str | None, folder: str | None = None) -> E
             process.kill()
             raise
     return Ending(status, time.monotonic() - start, complaint(log) if log and status else "")
+
+
+def _environment(folder: str | None) -> dict[str, str]:
+    """The user's own: the limit that sstclim puts on its BLAS must not slow another program."""
+    environment = {**os.environ, **({"PWD": folder} if folder else {})}
+    with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as at_start:
+        if b"\0OPENBLAS_NUM_THREADS=" not in b"\0" + at_start.read():
+            environment.pop("OPENBLAS_NUM_THREADS", None)
+    return environment
 
 
 def complaint(log: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 AMD, NVIDIA = "amd", "nvidia"
@@ -78,23 +78,25 @@ def join(first: Sequence[Dispatch], second: Sequence[Dispatch]) -> list[Dispatch
     return joined
 
 
-def group_passes(recordings: Iterable[list[Dispatch]]) -> list[list[Dispatch]]:
-    """Joins the recordings that launch the same kernels and count different things."""
-    runs: list[tuple[list[Dispatch], list[set[str]]]] = []
-    for recording in sorted(recordings, key=_is_totals):
-        held, kernels = contents(recording), launches(recording)
-        for index, (run, passes) in enumerate(runs):
-            if launches(run) != kernels:
+def group_passes(files: Mapping[str, list[Dispatch]]) -> list[tuple[list[str], list[Dispatch]]]:
+    """Joins the files that launch the same kernels and count different things."""
+    runs: list[tuple[list[str], list[Dispatch]]] = []
+    for path, recording in sorted(files.items(), key=lambda item: _is_totals(item[1])):
+        for paths, run in runs:
+            if launches(run) != launches(recording):
                 continue
-            if _is_totals(recording) and not _is_totals(run):
-                if "time" in contents(run):
-                    break  # it repeats what that run says
-            elif held not in passes and _is_totals(recording) == _is_totals(run):
-                runs[index] = (join(run, recording), [*passes, held])
-                break
+            if _is_totals(recording):
+                if _is_totals(run) or "time" not in contents(run):
+                    continue
+            elif any(contents(files[each]) == contents(recording) for each in paths):
+                continue
+            else:
+                run[:] = join(run, recording)
+            paths.append(path)  # a file of totals only repeats what the run's own times say
+            break
         else:
-            runs.append((recording, [held]))
-    return [run for run, _ in runs]
+            runs.append(([path], list(recording)))
+    return runs
 
 
 def _is_totals(dispatches: Sequence[Dispatch]) -> bool:

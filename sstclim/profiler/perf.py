@@ -63,7 +63,7 @@ def parse(text: str) -> dict[str, Reading]:
             if share.replace(".", "", 1).isdigit():
                 shares[event] = float(share)
         elif "supported" in fields[0]:
-            reasons[event] = f"this machine has no `{event}` counter; virtual ones often have none"
+            reasons[event] = "perf says <not supported>: virtual machines often have no counters"
 
     found = {}
     for name, (unit, factor, above, below) in _RATIOS.items():

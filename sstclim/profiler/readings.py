@@ -1,4 +1,4 @@
-"""A kernel's headline counters, under AMD's names, each with its source or with why it is absent."""
+"""A kernel's headline counters, under AMD's names, each with its source or why it is absent."""
 
 from __future__ import annotations
 

@@ -142,7 +142,7 @@ def _used_as(column: str, row: Row) -> str:
 
 
 def _ncu(rows: Iterator[Row]) -> Iterator[Dispatch]:
-    """The raw page has a row of units, then one for each launch; the other a row for each metric."""
+    """The raw page has a row of units, then one for each launch; the other, one for each metric."""
     found: dict[tuple[str, str], Dispatch] = {}
     units: Row = {}
     by_row = False

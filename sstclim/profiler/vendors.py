@@ -145,17 +145,17 @@ def _command_line(
 
 def _harvest(profiler: str, folder: str, ending: child.Ending) -> tuple[list[Dispatch], str]:
     """The launches of one pass, and what went wrong in it."""
-    files, failure = [], ""
+    files, failure = {}, ""
     for path in sorted(Path(folder).rglob("*.csv")):
         if path.name.endswith(("agent_info.csv", "stats.csv")):
             continue
         try:
-            files.append(recorded.read(str(path)))
+            files[str(path)] = recorded.read(str(path))
         except recorded.NoKernelsError:
             pass
         except InputError as error:
             failure = f"{profiler}'s " + str(error).replace(folder + os.sep, "").partition(". ")[0]
-    dispatches = [each for run in group_passes(files) for each in run]
+    dispatches = [each for _, run in group_passes(files) for each in run]
     if ending.status:
         said = child.complaint(os.path.join(folder, "results.csv")) if profiler == "ncu" else ""
         ending = ending._replace(complaint=said if "ERROR" in said else ending.complaint)

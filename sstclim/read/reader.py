@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
 from sstclim import _native
 from sstclim.errors import InputError
-from sstclim.model import Chunked, Coding, Contiguous, DataFile, InMemory, Selection, Source
+from sstclim.model import Chunked, Coding, Contiguous, DataFile, InMemory, Selection, Source, Span
 from sstclim.read import forms
 from sstclim.team import MisfitError, Team
 
@@ -38,7 +39,10 @@ class Reader:
                 by_file.setdefault(source.file.path, []).append((slot, year, source))
         job = self._start(where, direct)
         for wanted in by_file.values():
+            began = time.monotonic()
             self._read_through_library(where, wanted)
+            if self._team.timeline is not None:
+                self._team.timeline.append(Span("python", "library read", began, time.monotonic()))
         return job
 
     def finish(self, job: _native.Job) -> None:

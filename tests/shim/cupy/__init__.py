@@ -105,6 +105,19 @@ class Stream:
             self.queue.pop(0)()
 
 
+class Event:
+    def record(self, stream):
+        assert stream.device == _device()
+        self.device = stream.device
+        stream.queue.append(lambda: setattr(self, "reached", time.monotonic()))
+
+
+def _milliseconds(start, end):
+    """Fails, as a device does, if either has not been reached."""
+    assert start.device == end.device
+    return 1e3 * (end.reached - start.reached)
+
+
 def _copy(to, source, size, kind, stream):
     there, here = (to, source) if kind == 1 else (source, to)
     assert _owner(there, size) == stream.device == _device()
@@ -159,6 +172,8 @@ class RawModule:
 cuda = SimpleNamespace(
     Device=Device,
     Stream=Stream,
+    Event=Event,
+    get_elapsed_time=_milliseconds,
     runtime=SimpleNamespace(
         is_hip=True,
         getDeviceCount=_device_count,

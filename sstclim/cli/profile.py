@@ -1,0 +1,143 @@
+"""Show where the time goes."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from sstclim import config
+from sstclim.cli.run import compute
+from sstclim.config.settings import OPTIONS, flag
+from sstclim.errors import InputError, ResourceError
+
+if TYPE_CHECKING:
+    from sstclim.model import Span
+    from sstclim.profiler.options import Options
+    from sstclim.profiler.task import Task
+
+_FOLDER = "profile"
+_USAGE = """sstclim profile [INPUT ...] [run's options] [options]
+       sstclim profile [options] -- COMMAND [ARGUMENT ...]
+       sstclim profile [options] --from FILE [FILE ...]"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = _USAGE
+    parser.set_defaults(program=None)
+    add = parser.add_argument_group("profile").add_argument
+    add(
+        "--from",
+        dest="recorded",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="read CSV files of rocprof, rocprofv3, hipprof or ncu, or a profile.json; run nothing",
+    )
+    add(
+        "--profile-dir",
+        metavar="DIR",
+        help=f"for the page, JSON and trace (default: {_FOLDER}); with COMMAND or --from, also -o",
+    )
+    add(
+        "--profiler",
+        choices=("auto", "none", "rocprofv3", "rocprof", "hipprof", "ncu"),
+        default="auto",
+        metavar="NAME",
+        help="rocprofv3, rocprof, hipprof or ncu (default: the first on PATH); "
+        "none reads no counters, and so runs the job only once",
+    )
+    add(
+        "--factor",
+        metavar="G",
+        help="operations for each instruction in the single-factor estimate, or gfx906 for the "
+        "published 125.04 (default: calibrated on the device)",
+    )
+    add("--no-peaks", action="store_true", help="do not measure the hardware's peaks")
+    config.add_arguments(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.program is None and not args.recorded:
+        _own_run(args)
+    else:
+        _other_program(args)
+    return 0
+
+
+def _own_run(args: argparse.Namespace) -> None:
+    settings = config.from_arguments(args)
+    options = _options(args, args.profile_dir, settings.quiet)
+    options.make_folder()
+    timeline: list[Span] = []
+    start = time.monotonic()
+    outcome = compute(settings, timeline)
+    end = time.monotonic()
+
+    # Only now: these imports would have sped up the run's own.
+    from sstclim.profiler import measure
+
+    task = measure.own_run(outcome, timeline, (start, end), options)
+    _finish([task], outcome.plan.job.shard.count, options.folder, settings.quiet)
+
+
+def _other_program(args: argparse.Namespace) -> None:
+    from sstclim.profiler import measure
+    from sstclim.resources import discover
+
+    if args.program is not None and args.recorded:
+        raise InputError("--from reads files and runs nothing. Leave out it, or the command.")
+    if args.program == []:
+        raise InputError("No command follows `--`. Name one: sstclim profile -- ./program.")
+    for key in [*OPTIONS, "config"]:
+        if key not in ("output", "quiet") and getattr(args, key) not in (None, []):
+            raise InputError(
+                f"{flag(key)} belongs to a run of sstclim, and has no meaning with "
+                f"{'--from' if args.recorded else 'a command'}. Leave it out."
+            )
+    options = _options(args, args.profile_dir or args.output, args.quiet)
+    if args.recorded:
+        tasks = measure.from_files(args.recorded, options.factor)
+        options.make_folder()
+        return _finish(tasks, 1, options.folder, args.quiet)
+
+    if not shutil.which(args.program[0]):
+        raise InputError(f"{args.program[0]} is no program. Give its path, such as ./program.")
+    resources = discover(config.from_keywords())
+    options.make_folder()
+    task, failure = measure.program(args.program, resources, options)
+    _finish([task], resources.shard.count, options.folder, args.quiet)
+    if failure:
+        raise ResourceError(f"{failure}. The profile holds what was recorded until then.")
+
+
+def _options(args: argparse.Namespace, folder: str | None, quiet: bool) -> Options:
+    from sstclim.profiler import calibration, vendors
+    from sstclim.profiler.options import Options
+
+    counters = args.profiler != "none" and not args.recorded
+    return Options(
+        folder=_FOLDER if folder is None else os.path.expanduser(folder),
+        counters=counters,
+        profiler=vendors.find(args.profiler) if counters else None,
+        factor=None if args.factor is None else calibration.given(args.factor),
+        peaks=not args.no_peaks,
+        announce=lambda step: None if quiet else print(f"{step}...", file=sys.stderr, flush=True),
+    )
+
+
+def _finish(tasks: list[Task], parts: int, place: str, quiet: bool) -> None:
+    from sstclim.profiler import folder
+
+    merged = folder.merge_parts(place, tasks[0], parts) if parts > 1 else tasks
+    if merged is None:
+        text = f"Task {tasks[0].rank} left its part in {place}; the last task merges the parts."
+    else:
+        text, files = folder.render(merged)
+        folder.save(place, files)
+        text = f"\n{text}\n\nWrote {', '.join(files)} to {place}."
+    if not quiet:
+        print(text, flush=True)

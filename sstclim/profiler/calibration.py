@@ -1,0 +1,110 @@
+"""The single factor: floating-point operations for each instruction, in a kernel of known count.
+
+`python -m sstclim.profiler.calibration [ORDINAL ...]` runs that kernel, for a profiler to record.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sstclim.errors import InputError, SstclimError
+from sstclim.profiler import operations, vendors
+from sstclim.profiler.dispatch import Dispatch
+
+KERNEL = "sstclim_known_count"
+VALUES, STEPS = 1 << 21, 4096
+OPERATIONS = 2 * VALUES * STEPS  # of one calibrating launch
+
+_THREADS, _VALUES_A_THREAD = 256, 8  # as in hip/known_count.hip
+
+
+class Factor(NamedTuple):
+    value: float
+    source: str
+    device: str | None = None  # None: any
+    model: str = ""
+
+
+VEGA_20 = Factor(125.0388, "published for Vega 20, which is gfx906")
+
+
+def given(text: str) -> Factor:
+    if text == "gfx906":
+        return VEGA_20
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < 1e6:
+        raise InputError(
+            f"--factor is {text!r}. Give the operations for each instruction, such as 125.04, "
+            "or gfx906 for that design's published factor."
+        )
+    return Factor(value, "given with --factor")
+
+
+def found_in(dispatches: Sequence[Dispatch]) -> list[Factor]:
+    """One for each device on which the calibrating kernel was counted."""
+    return [
+        Factor(OPERATIONS / count, "calibrated on a kernel of known count", each.device, each.model)
+        for each in dispatches
+        if each.kernel.partition("(")[0] == KERNEL and (count := operations.instructions(each))
+    ]
+
+
+def choose(factors: Sequence[Factor], dispatch: Dispatch) -> Factor | None:
+    """The device's own, else that of one like it."""
+    alike = [each for each in factors if each.device is None or each.model == dispatch.model]
+    return next((each for each in alike if each.device == dispatch.device), next(iter(alike), None))
+
+
+def calibrate(
+    profiler: str, architecture: str, ordinals: Sequence[int]
+) -> tuple[list[Factor], str]:
+    """The factors, or why there are none. Without ordinals, of this task's share of the devices."""
+    factors: list[Factor] = []
+    reason = "calibrating needs CuPy"
+    if "cupy" in sys.modules or importlib.util.find_spec("cupy"):
+        first, counters = next(iter(vendors.passes(profiler).items()))
+        wanted = {first: [each for each in counters if each in operations.INSTRUCTIONS.values()]}
+        command = [sys.executable, "-m", "sstclim.profiler.calibration", *map(str, ordinals)]
+        recording = vendors.record(profiler, command, wanted)
+        factors = found_in(recording.dispatches)
+        reason = f"calibrating failed: {recording.absence or 'no instructions were counted'}"
+    if not factors and architecture == "gfx906":
+        factors = [VEGA_20]
+    return factors, "" if factors else f"{reason}; pass --factor"
+
+
+def launch(cupy: Any, name: str, values: Any, steps: int) -> None:
+    """Does 2 × `steps` operations on each of `values`, a multiple of 2048 on the device."""
+    from sstclim.engines import kernel
+
+    real = "float" if values.itemsize == 4 else "double"
+    macros = f"#define SSTCLIM_NAME {name}\n#define SSTCLIM_REAL {real}\n#define SSTCLIM_STEPS {steps}\n"
+    module = cupy.RawModule(code=macros + kernel.with_includes("known_count.hip"))
+    blocks = values.size // (_THREADS * _VALUES_A_THREAD)
+    module.get_function(name)((blocks,), (_THREADS,), (values, values.dtype.type(0.125)))
+    cupy.cuda.runtime.deviceSynchronize()
+
+
+def _main(ordinals: Sequence[int]) -> None:
+    from sstclim.config import from_keywords
+    from sstclim.engines import runtime
+    from sstclim.resources import discover
+
+    cupy = runtime.load()
+    for ordinal in ordinals or discover(from_keywords()).devices(runtime.device_count(cupy), None):
+        with runtime.device_errors(f"Device {ordinal}"), cupy.cuda.Device(ordinal):
+            launch(cupy, KERNEL, cupy.zeros(VALUES, "float32"), STEPS)
+
+
+if __name__ == "__main__":
+    try:
+        _main([int(each) for each in sys.argv[1:]])
+    except SstclimError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,170 @@
+"""Makes a task's record: of a run of sstclim, of another program, or from recorded files."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import shlex
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sstclim import write
+from sstclim.config import Settings
+from sstclim.engines import Backend, open_backend
+from sstclim.errors import ResourceError
+from sstclim.model import Span
+from sstclim.pipeline import Outcome
+from sstclim.profiler import calibration, ceilings, child, folder, perf, recorded, vendors, workload
+from sstclim.profiler.calibration import Factor
+from sstclim.profiler.dispatch import group_passes
+from sstclim.profiler.options import Options
+from sstclim.profiler.task import Task
+from sstclim.resources import Resources
+from sstclim.write.identity import digest
+
+_TURNED_OFF = "--profiler is none"
+
+
+def own_run(
+    outcome: Outcome, spans: list[Span], times: tuple[float, float], options: Options
+) -> Task:
+    """After a run that began and ended at `times`. The counters come from further runs."""
+    (start, end), (job, resources, backend, schedule) = times, outcome.plan
+    settings = job.settings
+    same_for_all = {**settings.as_dict(), "shard": None}
+    task = _task(f"sstclim {shlex.join(settings.input)}", resources, json.dumps(same_for_all))
+    task.began, task.seconds = time.time() - (time.monotonic() - start), end - start
+    loading = Span("main", "load", start, min((each.start for each in spans), default=end))
+    task.spans = [s._replace(start=s.start - start, end=s.end - start) for s in (loading, *spans)]
+    task.threads, task.cells_a_lane = max(schedule.threads, 1), 1 if job.coding.exact else 2
+    if outcome.output.kept_days or not job.days:
+        task.reasons["work"] = "some days were kept from before" if job.days else "it has no days"
+    elif backend.name == "numpy":
+        task.reasons["work"] = "the numpy backend uses another algorithm"
+    else:
+        task.work = workload.count(outcome.plan, outcome.output.types)
+
+    with tempfile.TemporaryDirectory(prefix=".rerun-", dir=options.folder) as scratch:
+        command = _rerun(replace(settings, shard=job.shard), backend.name, os.path.abspath(scratch))
+        obstacle = perf.obstacle() if options.counters else _TURNED_OFF
+        if not obstacle:
+            options.announce("A run under perf")
+        task.processor = perf.unavailable(obstacle) if obstacle else perf.measure(command, True)[0]
+        if backend.devices:
+            _count_kernels(task, command, options, [each.ordinal for each in backend.devices])
+    if options.peaks:
+        options.announce("Measuring the peaks")
+        task.ceilings.append(ceilings.measure_cpu(task.threads, resources.memory))
+    _device_peaks(task, options, lambda: backend)
+    return task
+
+
+def _rerun(settings: Settings, backend: str, scratch: str) -> list[str]:
+    """The same job, with its output set aside."""
+    here = os.getcwd()
+    inputs = [
+        os.path.join(here if os.path.lexists(path) else glob.escape(here), path).replace("$", "$$")
+        for path in settings.input
+    ]
+    changes = {"input": inputs, "backend": backend, "resume": False, "report": None, "output": None}
+    config = os.path.join(scratch, "settings.yaml")
+    with open(config, "w", encoding="utf-8", errors="backslashreplace") as file:
+        json.dump({**settings.as_dict(), **changes}, file, ensure_ascii=False)
+    output = os.path.join(scratch, "result" + ".nc" * write.is_single_file(settings.output))
+    return [sys.executable, "-m", "sstclim", "run", "--config", config, "--output", output]
+
+
+def program(command: list[str], resources: Resources, options: Options) -> tuple[Task, str]:
+    """With how the first run failed, if it did. Only that run's output is shown."""
+    task = _task(shlex.join(command), resources, shlex.join(command))
+    ending = _count_kernels(task, command, options, [], show_output=True)
+    failure = (
+        ending.failure(f"The run under {options.profiler}") if ending and ending.status else ""
+    )
+    obstacle = "the program failed" * bool(failure) or (
+        perf.obstacle() if options.counters else _TURNED_OFF
+    )
+    if obstacle:
+        task.processor, last = perf.unavailable(obstacle), ending or child.run(command, None)
+    else:
+        options.announce("A run under perf")
+        task.processor, last = perf.measure(command, quiet=ending is not None)
+    if not ending and last.status:
+        failure = last.failure(command[0])
+    task.notes += [f"{failure}."] * bool(failure)
+    task.seconds = (ending or last).seconds
+    if task.dispatches:
+        _device_peaks(task, options, lambda: open_backend("gpu", resources))
+    return task, failure
+
+
+def _task(subject: str, resources: Resources, identity: str) -> Task:
+    run_id = resources.run_id or digest(identity)
+    return Task(subject, os.uname().nodename, resources.shard.index, run_id)
+
+
+def _count_kernels(
+    task: Task, command: list[str], options: Options, ordinals: list[int], show_output: bool = False
+) -> child.Ending | None:
+    """None if the command did not run."""
+    if options.profiler is None:
+        task.reasons["kernels"] = vendors.NONE_FOUND if options.counters else _TURNED_OFF
+        return None
+    task.profiler = profiler = options.profiler
+    task.architecture = "" if profiler == "ncu" else vendors.amd_architecture()
+    recording = vendors.record(
+        profiler,
+        command,
+        vendors.passes(profiler, task.architecture),
+        show_output=show_output,
+        keep_in=os.path.join(options.folder, f"{profiler}-task-{task.rank}"),
+        announce=options.announce,
+    )
+    task.dispatches, task.epoch_ns = recording.dispatches, recording.epoch_ns
+    task.reasons.update(recording.reasons)
+    if not task.dispatches:
+        task.reasons["kernels"] = recording.absence
+    elif options.factor:
+        task.factors = [options.factor]
+    else:
+        options.announce("Calibrating the single factor")
+        task.factors, reason = calibration.calibrate(profiler, task.architecture, ordinals)
+        task.reasons.update({"factor": reason} if reason else {})
+    return recording.ending
+
+
+def _device_peaks(task: Task, options: Options, open_devices: Callable[[], Backend]) -> None:
+    if not options.peaks:
+        task.reasons["peaks"] = "--no-peaks was given"
+        return
+    try:
+        backend = open_devices()
+        for device in backend.devices[:1]:
+            task.ceilings.append(ceilings.measure_device(backend.cupy, device.ordinal))
+    except ResourceError as error:
+        task.reasons["peaks"] = str(error).rstrip(".")
+
+
+def from_files(paths: Sequence[str], factor: Factor | None) -> list[Task]:
+    """Passes of one run are joined; all else is a task of its own."""
+    tasks: list[Task] = []
+    recordings = {}
+    for path in {os.path.realpath(path): path for path in paths}.values():
+        if folder.is_json(path):
+            tasks += [each for each in folder.load(path, check=True) if each not in tasks]
+        else:
+            recordings[path] = recorded.read(path)
+
+    calibrations = {p: found for p, d in recordings.items() if (found := calibration.found_in(d))}
+    factors = [each for found in calibrations.values() for each in found]
+    wanted = {path: each for path, each in recordings.items() if path not in calibrations}
+    for names, run in group_passes(wanted or recordings):
+        reasons = {"peaks": "the recording was made elsewhere"}
+        tasks.append(Task(", ".join(names), dispatches=run, factors=factors, reasons=reasons))
+    if len({task.rank for task in tasks}) < len(tasks):
+        tasks = [replace(task, rank=rank) for rank, task in enumerate(tasks)]
+    return [replace(task, factors=[factor]) if factor else task for task in tasks]

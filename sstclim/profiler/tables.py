@@ -1,0 +1,201 @@
+"""A summary as tables of text, for the terminal and the page alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sstclim.errors import show_bytes
+from sstclim.profiler import flops, readings
+from sstclim.profiler.launches import FLOATING, INSTRUCTIONS, SINGLE_FACTOR
+from sstclim.profiler.operations import FLOATS, INTEGER
+from sstclim.profiler.rates import show_rate
+from sstclim.profiler.summary import Summary
+from sstclim.profiler.task import Task
+
+_ESTIMATE = "single-factor estimate"
+_KINDS = {FLOATING: "all floating point", INTEGER: "integer", SINGLE_FACTOR: _ESTIMATE}
+_NONE = "-"
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    words: tuple[int, ...] = (0,)  # the columns that hold no figures
+    rows: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+    def unavailable(self, reason: str) -> str:
+        """A cell that points to its reason."""
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+        return f"unavailable [{self.reasons.index(reason) + 1}]"
+
+    @property
+    def footnotes(self) -> list[str]:
+        return [*(f"[{n}] {reason}" for n, reason in enumerate(self.reasons, 1)), *self.notes]
+
+
+def tables(tasks: Sequence[Task], summary: Summary, most_kernels: int) -> list[Table]:
+    found = [
+        _stages(summary),
+        _processor(tasks),
+        _kernels(summary, most_kernels),
+        _counters(tasks, summary, most_kernels),
+        _devices(tasks, summary),
+        _totals(summary),
+        _flops(tasks, summary),
+        _against_algorithm(summary),
+    ]
+    return [table for table in found if table.rows]
+
+
+def _count(value: float | None) -> str:
+    return _NONE if value is None else f"{value:,.0f}"
+
+
+def _rate(value: float | None, kind: str) -> str:
+    return _NONE if value is None else show_rate(value, "op/s" if kind == INTEGER else "FLOPS")
+
+
+def _rates(each: dict[str, Any]) -> list[str]:
+    return [_rate(each["per_second"][kind], kind) for kind in _KINDS]
+
+
+def _stages(summary: Summary) -> Table:
+    several = len({stage["task"] for stage in summary["stages"]}) > 1
+    table = Table("Stages", ["stage", "on", "seconds", "share", "bytes", "bandwidth"], (0, 1))
+    for stage in summary["stages"]:
+        rate = stage["bytes_per_second"]
+        name = f"task {stage['task']}: " * several + stage["name"]
+        moved = [show_bytes(stage["bytes"]), show_rate(rate, "B/s")] if rate else ["", ""]
+        time = [f"{stage['seconds']:.3f}", f"{stage['share']:.1%}"]
+        table.rows.append([name, stage["place"], *time, *moved])
+    table.notes.append("Seconds are those of the average thread or device. Stages can overlap.")
+    return table
+
+
+def _processor(tasks: Sequence[Task]) -> Table:
+    counted = [task for task in tasks if task.processor]
+    table = Table("Processor counters", ["counter", "value", "source"], (0, 2))
+    for task in counted:
+        for name, (value, unit, source) in task.processor.items():
+            shown = (
+                [table.unavailable(source), ""] if value is None else [f"{value:.2f}{unit}", source]
+            )
+            table.rows.append([f"task {task.rank}: " * (len(counted) > 1) + name, *shown])
+    return table
+
+
+def _kernels(summary: Summary, most: int) -> Table:
+    header = ["#", "kernel", "calls", "time, ns", "instructions"]
+    table = Table("Kernels", [*header, "floating point", "integer", "single factor"], (0, 1))
+    for number, each in enumerate(summary["kernels"][:most], 1):
+        sums = [each["dispatches"], each["nanoseconds"], each["counts"][INSTRUCTIONS]]
+        table.rows.append([str(number), each["name"], *map(_count, sums), *_rates(each)])
+    if (more := len(summary["kernels"]) - most) > 0:
+        table.notes.append(f"{more:,} shorter kernels are in profile.json.")
+    if any(_NONE in row for row in table.rows):
+        table.notes.append(f"{_NONE} is unavailable, for the reason under Arithmetic.")
+    return table
+
+
+def _counters(tasks: Sequence[Task], summary: Summary, most: int) -> Table:
+    kernels = summary["kernels"][:most]
+    table = Table("Device counters", ["#", *readings.NAMES])
+    sources: dict[str, None] = {}
+    for number, kernel in enumerate(kernels, 1):
+        row = [str(number)]
+        for name, each in kernel["counters"].items():
+            if each["value"] is None:
+                row.append(table.unavailable(each["source"]))
+                continue
+            unit = {"%": "%", "KiB": " KiB", "waves a SIMD": " waves"}.get(each["unit"], "")
+            row.append(f"{each['value']:,.{2 * (unit == '%')}f}{unit}")
+            if each["source"] != name and name != "registers":
+                sources[f"{name}: {each['source']}"] = None
+        table.rows.append(row)
+    table.notes = [*sources, "Sizes are means for one launch. Occupancy is for one SIMD."]
+    if not kernels:
+        table.notes = []
+        for reason in dict.fromkeys(filter(None, (task.reasons.get("kernels") for task in tasks))):
+            table.rows.append(["", *[table.unavailable(reason)] * len(readings.NAMES)])
+    return table
+
+
+def _devices(tasks: Sequence[Task], summary: Summary) -> Table:
+    header = ["node or file", "task", "device", "dispatches", "time, ns"]
+    table = Table("Devices", [*header, "floating point", "integer", "single factor"], (0, 1, 2))
+    subjects = {task.rank: task.subject for task in tasks}
+    everything = {**summary["total"], "node": "all", "task": "", "device": ""}
+    for each in [*summary["devices"], everything] if len(summary["devices"]) > 1 else []:
+        place = [each["node"] or subjects[each["task"]], str(each["task"]), each["device"]]
+        sums = [_count(each["dispatches"]), _count(each["nanoseconds"])]
+        table.rows.append([*place, *sums, *_rates(each)])
+    table.notes.append("Rates are those while kernels run; the last row adds them up.")
+    return table
+
+
+def _totals(summary: Summary) -> Table:
+    table, total = Table("Totals", ["over all kernels", "count"]), summary["total"]
+    labels = {
+        "waves": "waves",
+        INSTRUCTIONS: "instructions (AMD: vector ones)",
+        **{kind: f"{kind} operations" for kind in (*FLOATS, INTEGER)},
+        SINGLE_FACTOR: f"{_ESTIMATE} of operations",
+    }
+    if total["dispatches"]:
+        table.rows = [
+            ["dispatches", _count(total["dispatches"])],
+            ["time, ns", _count(total["nanoseconds"])],
+        ]
+    for name, label in labels.items():
+        if total["counts"][name] is not None:
+            lacking = total["uncounted"].get(name, 0)
+            part = f", without {lacking:,} dispatches" * bool(lacking)
+            table.rows.append([label + part, _count(total["counts"][name])])
+    return table
+
+
+def _flops(tasks: Sequence[Task], summary: Summary) -> Table:
+    header = ["theoretical peak", "measured peak", "by algorithm", "by counters", _ESTIMATE]
+    table = Table("Arithmetic", ["", *header])
+    for row in summary["flops"]:
+        cells = [f"{row['hardware']} {_KINDS.get(row['kind'], row['kind'])}"]
+        for figure in (row.get(way, {}) for way in flops.WAYS):
+            if "unavailable" in figure:
+                cells.append(table.unavailable(figure["unavailable"]))
+            else:
+                cells.append(_rate(figure["per_second"], row["kind"]) if figure else "")
+        table.rows.append(cells)
+    notes = [f"{row['hardware']}: {row['name']}" for row in summary["flops"] if row["name"]]
+    if any(task.ceilings for task in tasks):
+        notes.append(
+            "The theoretical peak is the vector units'. The measured one is a matrix multiply, "
+            "which matrix units can lift above it; for integers, 16-bit comparisons."
+        )
+    notes += [
+        f"The estimate takes each instruction for {each.value:.2f} floating-point operations "
+        f"({each.source}). It overstates any kernel that is not mostly multiply-adds."
+        for task in tasks
+        for each in task.factors
+    ]
+    if any(task.factors and task.work for task in tasks):
+        notes.append("sstclim's kernel mostly compares, so its estimate is no floating-point rate.")
+    table.notes = list(dict.fromkeys(notes))
+    return table
+
+
+def _against_algorithm(summary: Summary) -> Table:
+    table = Table("The kernel's operations", ["", "by algorithm", "by counters", "ratio"])
+    for row in summary["against_algorithm"]:
+        counts = _count(row["algorithm"]), _count(row["counters"])
+        table.rows.append([_KINDS[row["kind"]], *counts, f"{row['ratio']:.2f}"])
+    table.notes.append(
+        "An integer instruction counts once for each cell that its lane holds. The counters also "
+        "see addresses, the steps of a division, and land that shares a wavefront with sea."
+    )
+    return table
