@@ -80,6 +80,7 @@ def describe(outcome: Outcome, seconds: float) -> Report:
         "instruction_set": instruction_set(),
         "devices": [str(device) for device in backend.devices],
         "threads": schedule.threads,
+        "tuning": {"file": resources.tuning_source or None, **resources.tuning._asdict()},
         "days": [str(job.axis.dates[day]) for day in job.days],
         "days_kept": outcome.output.kept_days,
         "files_found": job.index.file_count,

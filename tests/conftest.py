@@ -27,6 +27,7 @@ def _own_surroundings(monkeypatch):
     for name in list(os.environ):
         if name.startswith("SLURM_") or name in ("SSTCLIM_CONFIG", "SSTCLIM_SIMD"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("SSTCLIM_TUNING", "off")
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,8 @@ from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarni
 COMMANDS = {
     "run": "compute a baseline (the default)",
     "plan": "say what `run` would do, and compute nothing",
+    "roofline": "measure this machine's limits, and how near them a job runs",
+    "tune": "find the fastest sizes for a job on this machine, and save them for `run`",
     "demo": "make a small archive, run on it, and check the result",
     "validate": "compare a result with a reference",
     "doctor": "describe this machine, and check each backend",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
 import threading
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from sstclim import catalog
+from sstclim import catalog, tuning
 from sstclim.config import Settings
 from sstclim.engines import Backend, devices_would_pay, open_backend
 from sstclim.errors import InputError, ResourceError
@@ -94,7 +95,29 @@ def make_plan(
         + reader_bytes
         + output.resident_bytes
     )
-    budget = Budget(
-        resources.memory, resources.memory_source, taken, resources.threads, resources.tuning
+
+    def within(given: Resources) -> Plan:
+        budget = Budget(given.memory, given.memory_source, taken, given.threads, given.tuning)
+        return Plan(job, given, backend, fit(job, chunking, output.types, budget))
+
+    if not resources.tuning_source and tuning.has_folder():
+        # Where memory is too tight for the saved sizes, the usual ones may still fit.
+        with contextlib.suppress(ResourceError):
+            return within(_tuned(job, resources, backend, output.types, observer))
+    return within(resources)
+
+
+def _tuned(
+    job: Job, resources: Resources, backend: Backend, types: str, observer: Observer
+) -> Resources:
+    from sstclim.tuning import store
+
+    devices = [device.name for device in backend.devices]
+    key = store.key_of(job, resources.threads, backend.name, devices, types)
+    path = store.path_of(tuning.folder() or "", key)
+    choice = store.load(path, key, observer.warned)
+    if choice is None:
+        return resources
+    return choice._replace(threads=job.settings.threads or choice.threads).applied_to(
+        resources, path
     )
-    return Plan(job, resources, backend, fit(job, chunking, output.types, budget))

@@ -35,6 +35,7 @@ def headline(plan: Plan) -> str:
         f"{shard} period {job.years[0]}-{job.years[1]}, {season(job)}, "
         f"{job.grid.rows} x {job.grid.cols} cells of {job.index.variable}; {plan.backend}, "
         f"{counted(plan.schedule.threads, 'thread')}"
+        + f"; tuned by {plan.resources.tuning_source}" * bool(plan.resources.tuning_source)
     )
 
 
@@ -73,6 +74,7 @@ def describe(plan: Plan, output_types: str) -> str:
         * bool(through_library),
         "To write": f"{show_bytes(written)} to {settings.output}",
         "Backend": f"{backend}, {counted(schedule.threads, 'thread')}",
+        "Tuning": resources.tuning_source,
         "Memory": f"at most {show_bytes(schedule.peak_bytes)} of {show_bytes(resources.memory)} "
         f"({resources.memory_source}), in {counted(len(schedule.blocks), 'block')} of cells",
         "Cost of limit": memory_cost(plan),

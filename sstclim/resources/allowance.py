@@ -31,6 +31,7 @@ class Resources:
     node_gpus: int | None = None  # what Slurm gave all tasks on this node together, if it says
     binds_gpus: bool = False  # Slurm was asked to show each task only its own devices
     tuning: Tuning = Tuning()  # noqa: RUF009 (immutable)
+    tuning_source: str = ""  # if empty, a plan looks for a saved tuning and names its file here
 
     def devices(self, visible: int, wanted: int | None) -> tuple[int, ...]:
         """This task's ordinals among `visible` devices, if its node is to use `wanted` or all."""

@@ -1,0 +1,98 @@
+"""Runs a job as often as is needed to measure it, leaving the user's output alone."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+
+from sstclim import pipeline, write
+from sstclim.catalog import Archive
+from sstclim.config import Settings
+from sstclim.engines import Backend
+from sstclim.errors import InputError
+from sstclim.plan import make_job
+from sstclim.resources import Resources
+from sstclim.write.draft import writing
+
+
+class Rehearsal:
+    """The job's `settings` here name an `output` inside the `scratch` folder."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        settings: Settings,
+        backend: Future[Backend],
+        scratch: str,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.scratch, self.output = scratch, os.path.join(scratch, "output")
+        name = "baseline.nc" if write.is_single_file(settings.output) else "days"
+        self.settings = dataclasses.replace(
+            settings, output=os.path.join(self.output, name), resume=False, report=None
+        )
+        self._archive, self._backend, self._warn = archive, backend, warn
+
+    def plan(self, resources: Resources, observer: pipeline.Observer) -> tuple[pipeline.Plan, str]:
+        """With the output's types. Settles `auto`, so that all later runs are on one backend."""
+        job = make_job(self._archive, self.settings, resources.shard)
+        if not job.days:
+            raise InputError(f"Shard {job.shard} has no days, so nothing can be measured.")
+        output = write.on_disk(job, resources, self._warn)
+        plan = pipeline.make_plan(job, resources, self._backend.result(), output, observer)
+        self.settings = dataclasses.replace(self.settings, backend=plan.backend.name)  # type: ignore[arg-type]
+        self._backend = Future()
+        self._backend.set_result(plan.backend)
+        return plan, output.types
+
+    def run(self, resources: Resources, observer: pipeline.Observer) -> pipeline.Outcome:
+        return pipeline.run_on(
+            self._archive,
+            self.settings,
+            resources,
+            self._backend,
+            lambda job: write.on_disk(job, resources, self._warn),
+            observer,
+        )
+
+    def clear(self) -> None:
+        """Each run starts without an output, as a first run does."""
+        shutil.rmtree(self.output, ignore_errors=True)
+
+
+def seconds_of(outcome: pipeline.Outcome) -> float:
+    """Reading, computing and writing: all but starting, indexing and planning."""
+    return outcome.seconds["stream"] + outcome.seconds["finish"]
+
+
+@contextlib.contextmanager
+def rehearse(
+    settings: Settings, resources: Resources, warn: Callable[[str], None]
+) -> Iterator[Rehearsal]:
+    backend, preloading = pipeline.start_backend(settings, resources), pipeline.preload_writer()
+    with pipeline.open_archive(settings, resources) as archive:
+        preloading.result()
+        scratch = _make_scratch(settings.output, warn)
+        try:
+            yield Rehearsal(archive, settings, backend, scratch, warn)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _make_scratch(output: str, warn: Callable[[str], None]) -> str:
+    """Beside the output, so that writing is timed on the file system that a run will use."""
+    parent = os.path.dirname(os.path.realpath(output))
+    while not os.path.isdir(parent):
+        parent = os.path.dirname(parent)
+    try:
+        return tempfile.mkdtemp(prefix=".sstclim-trial-", dir=parent)
+    except OSError as error:
+        with writing("a temporary folder"):
+            scratch = tempfile.mkdtemp(prefix="sstclim-trial-")
+        warn(f"Cannot write in {parent} ({error.strerror}), so writing is timed in {scratch}.")
+        return scratch
