@@ -43,11 +43,17 @@ def begin(path: str, shard: Shard, output: str = os.curdir) -> None:
     remove(_shard_path(path, shard))
 
 
+def reserve(path: str, shard: Shard, output: str) -> str:
+    """The name for a file of measurements, which each shard has to itself."""
+    begin(path, shard, output)
+    return path if shard.count == 1 or _is_stream(path) else _shard_path(path, shard)
+
+
 def save(path: str, outcome: Outcome, seconds: float) -> None:
     own, shard = describe(outcome, seconds), outcome.plan.job.shard
     if shard.count == 1 or _is_stream(path):
-        return _write(path, own)
-    _write(_shard_path(path, shard), own)
+        return write_json(path, own)
+    write_json(_shard_path(path, shard), own)
     paths = [_shard_path(path, Shard(index, shard.count)) for index in range(shard.count)]
     reports = []
     for each in paths:
@@ -59,7 +65,7 @@ def save(path: str, outcome: Outcome, seconds: float) -> None:
                 return
         except (OSError, ValueError, KeyError, TypeError):
             return
-    _write(path, merge(reports))
+    write_json(path, merge(reports))
     for each in paths:
         remove(each)
 
@@ -130,12 +136,16 @@ def _is_stream(path: str) -> bool:
     return path.startswith("/dev/std") or (os.path.exists(path) and not os.path.isfile(path))
 
 
-def _write(path: str, report: Report) -> None:
+def write_json(path: str, report: Report) -> None:
+    write_text(path, json.dumps(report, indent=2) + "\n")
+
+
+def write_text(path: str, text: str) -> None:
     target = path if _is_stream(path) else _hidden(path)
     with writing(path), contextlib.ExitStack() as stack:
         if target != path:
             stack.callback(remove, target)
-        with open(target, "a", encoding="utf-8") as file:
-            file.write(json.dumps(report, indent=2) + "\n")
+        with open(target, "a", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
         if target != path:
             os.replace(target, path)

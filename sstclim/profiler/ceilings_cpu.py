@@ -114,7 +114,7 @@ def _multiply(executor: ThreadPoolExecutor, threads: int, dtype: str, clock: Clo
 
 
 def _sort(threads: int, clock: Clock) -> float:
-    """NumPy's own minima go through memory, and are slower than the engine that they would bound."""
+    """NumPy's minima go through memory, and are slower than the engine that they would bound."""
     tiles, rows = 2 * threads, 256
     cells = tiles * TILE_CELLS
     row, day = pool.allocate(cells * _SORTED * 2), pool.allocate(cells * 2 * 8)

@@ -117,7 +117,8 @@ class _Bench:
         stack.callback(self._api.freeHost, self._pinned)
         # Not zeros, on which a device draws less power and may run faster. As float64 these are
         # ordinary numbers too.
-        host = np.frombuffer((ctypes.c_char * self.pinned_bytes).from_address(self._pinned), "f4")
+        pinned = (ctypes.c_char * self.pinned_bytes).from_address(self._pinned)
+        host = np.frombuffer(memoryview(pinned), np.float32)
         host[:] = 1 + np.random.default_rng(0).random(host.size, np.float32)
         self._arrays: list[int] = []
         for _ in range(3):
@@ -125,7 +126,9 @@ class _Bench:
             stack.callback(self._api.free, address)
             for at in range(0, self.array_bytes, self.pinned_bytes):
                 size = min(self.pinned_bytes, self.array_bytes - at)
-                self._api.memcpyAsync(address + at, self._pinned, size, _TO_DEVICE, self._stream.ptr)
+                self._api.memcpyAsync(
+                    address + at, self._pinned, size, _TO_DEVICE, self._stream.ptr
+                )
         self._stream.synchronize()
 
     def add(self) -> float:

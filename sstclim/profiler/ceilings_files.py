@@ -1,4 +1,4 @@
-"""How fast a job's own files can be read, and its output's file system written, with no other work."""
+"""How fast a job's files can be read, and its output's file system written, with no other work."""
 
 from __future__ import annotations
 
@@ -63,7 +63,9 @@ def write_rate(folder: str, size: int, threads: int, clock: Clock = time.perf_co
             remove(path)
 
 
-def _rate(move: Callable[[T, memoryview], int], items: list[T], threads: int, clock: Clock) -> float:
+def _rate(
+    move: Callable[[T, memoryview], int], items: list[T], threads: int, clock: Clock
+) -> float:
     waiting = deque(items)
     buffers = [pool.allocate(_CALL_BYTES) for _ in range(threads)]
     noise = os.urandom(_CALL_BYTES)  # a file system may compress zeros

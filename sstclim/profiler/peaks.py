@@ -67,7 +67,9 @@ def of_processor(described: Mapping[str, str], cores: int, hertz: float | None) 
     """From an entry of /proc/cpuinfo."""
     bits = _fused_bits(described)
     if bits is None:
-        return _unknown("the number of multiply-add units of this processor is not known to sstclim")
+        return _unknown(
+            "the number of multiply-add units of this processor is not known to sstclim"
+        )
     if not hertz:
         return _unknown("the system does not report the processor's clock")
     return _product(cores, "cores", bits // 32, bits // 64, hertz)

@@ -49,9 +49,9 @@ def points(work: Mapping[str, Work], seconds_by_stage: Mapping[str, float]) -> l
     ]
 
 
-def least_seconds(work: Work, ceilings: Ceilings) -> tuple[float, str] | None:
+def least_seconds(work: Work, sharing: Sequence[Ceilings]) -> tuple[float, str] | None:
     """The time that the roofline allows this work, and the roof that sets it."""
-    known = [(each.seconds, each.resource) for each in _limits(work, [ceilings], "")]
+    known = [(each.seconds, each.resource) for each in _limits(work, sharing, "")]
     return max(((seconds, roof) for seconds, roof in known if seconds), default=None)
 
 

@@ -54,8 +54,8 @@ def draw(ceilings: Sequence[Ceilings], points: Sequence[Point]) -> str:
         parts.append(_text(_RIGHT + 8, below, f"{name} {show_rate(rate, unit)}", colour))
     for point in points:
         at = x(point.operations_per_byte), y(point.operations_per_second)
-        rate = show_rate(point.operations_per_second, "op/s")
-        about = f"{point.stage}: {rate} ({point.kind}) at {point.operations_per_byte:.3g} a byte"
+        shown = show_rate(point.operations_per_second, "op/s")
+        about = f"{point.stage}: {shown} ({point.kind}) at {point.operations_per_byte:.3g} a byte"
         parts.append(f"<g><title>{escape(about)}</title>{_mark(point.kind, *at)}</g>")
         parts.append(_text(at[0] + 9, at[1] + 13, point.stage))
     for left, kind in ((_LEFT + 11, "integer"), (_LEFT + 191, "floating")) if points else ():

@@ -35,7 +35,8 @@ def headline(plan: Plan) -> str:
         f"{shard} period {job.years[0]}-{job.years[1]}, {season(job)}, "
         f"{job.grid.rows} x {job.grid.cols} cells of {job.index.variable}; {plan.backend}, "
         f"{counted(plan.schedule.threads, 'thread')}"
-        + f"; tuned by {plan.resources.tuning_source}" * bool(plan.resources.tuning_source)
+        + f"; tuned by {plan.resources.tuning_source}"
+        * bool(plan.resources.tuning_source)
     )
 
 

@@ -79,7 +79,9 @@ def _form(file: DataFile) -> str:
     storage = file.storage
     if isinstance(storage, Chunked):
         return f"{file.layout.decoding.dtype} in chunks {storage.shape}, filters {storage.filters}"
-    return f"{file.layout.decoding.dtype} {type(storage).__name__.lower() if storage else 'library'}"
+    return (
+        f"{file.layout.decoding.dtype} {type(storage).__name__.lower() if storage else 'library'}"
+    )
 
 
 def path_of(folder: str, key: Key) -> str:

@@ -1,0 +1,59 @@
+"""Find the fastest sizes for a job on this machine."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from typing import TYPE_CHECKING
+
+from sstclim import config
+from sstclim.errors import InputError
+
+if TYPE_CHECKING:
+    from sstclim.pipeline import Plan
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "--output is never written. --report FILE.json gets the candidates."
+    parser.add_argument(
+        "--budget",
+        metavar="SECONDS",
+        type=float,
+        default=120.0,
+        help="how long the search may take; allow about 100 runs of the job (default: 120)",
+    )
+    config.add_arguments(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    if not 0 < args.budget < math.inf:
+        raise InputError(
+            f"--budget: {args.budget:g} is no length of time. Give seconds, such as 60."
+        )
+    from sstclim import report
+    from sstclim.progress import Terminal
+    from sstclim.progress.words import headline
+    from sstclim.resources import discover
+    from sstclim.tuner import trials, tune, words
+
+    settings = config.from_arguments(args)
+    resources, terminal = discover(settings), Terminal(settings)
+    for hint in resources.hints:
+        terminal.warned(hint)
+    # The flag alone: a configuration's `report` is that of the real run.
+    path = settings.report if args.report else None
+    path = path and report.reserve(path, resources.shard, settings.output)
+
+    def announce(plan: Plan) -> None:
+        if not settings.quiet:
+            print(headline(plan._replace(resources=resources)))
+            print(f"Tuning for up to {args.budget:g} s.\n", flush=True)
+
+    findings = tune.tune(settings, resources, args.budget, terminal.warned, announce)
+    if any(each.rejected == trials.DIFFERS for each in findings.candidates):
+        terminal.warned("A candidate changed the result, which is a bug in sstclim. Report it.")
+    if not settings.quiet:
+        print(words.describe(findings))
+    if path:
+        report.write_json(path, findings.as_dict())
+    return 0

@@ -1,0 +1,1 @@
+"""The search for the sizes with which a job runs fastest here."""

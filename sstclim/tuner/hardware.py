@@ -1,0 +1,95 @@
+"""Hardware counters for candidates. A profiler needs a process of its own, and distorts its time.
+
+Run as a module, this is that process.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from sstclim.config import from_keywords
+from sstclim.pipeline import Observer, Plan
+from sstclim.profiler import counters, perf, vendors
+from sstclim.profiler.rehearsal import Rehearsal, rehearse
+from sstclim.resources import discover
+from sstclim.tuner import space
+from sstclim.tuner.search import Candidate
+from sstclim.tuning.store import Choice
+from sstclim.write.draft import writing
+
+ABSENT = "hardware_counters"  # the key under which a candidate has the reason why it has none
+
+_OUT_OF_TIME = "the budget ran out; give a larger --budget"
+
+
+def obstacle(on_device: bool) -> str:
+    if on_device:
+        return "" if vendors.find() else vendors.NONE_FOUND
+    return perf.obstacle()
+
+
+def record(
+    candidates: Sequence[Candidate],
+    rehearsal: Rehearsal,
+    clock: Callable[[], float],
+    deadline: float,
+) -> None:
+    """In the order given, for as many as there is time."""
+    cost = 0.0
+    for candidate in candidates:
+        start = clock()
+        if start + cost >= deadline:
+            candidate.counters[ABSENT] = _OUT_OF_TIME
+            continue
+        line = command(rehearsal, candidate.choice, time.time() + deadline - start)
+        found = counters.collect(line, rehearsal.settings.backend == "gpu")
+        cost = clock() - start
+        cut_short = clock() >= deadline and any(isinstance(v, str) for v in found.values())
+        candidate.counters.update({ABSENT: _OUT_OF_TIME} if cut_short else found)
+
+
+def command(rehearsal: Rehearsal, choice: Choice, stop_at: float) -> list[str]:
+    settings = rehearsal.settings
+    order = {"settings": settings.as_dict(), "choice": choice.as_dict(), "stop_at": stop_at}
+    # In a file: the names of the inputs may be too long for one argument.
+    path = os.path.join(rehearsal.scratch, "counted.json")
+    with writing(path), open(path, "w", encoding="utf-8") as file:
+        json.dump(order, file)
+    return [sys.executable, "-m", __name__, path]
+
+
+class _EnoughError(Exception):
+    pass
+
+
+class _FirstBlock(Observer):
+    """Every block has the same launches, and a device's profiler replays each of them."""
+
+    def planned(self, plan: Plan, output_types: str) -> None:
+        self._enough = plan.schedule.blocks[0].cells * len(plan.job.days)
+
+    def advanced(self, done: int, total: int) -> None:
+        if done >= self._enough:
+            raise _EnoughError
+
+
+def _run_counted(path: str) -> None:
+    with open(path, encoding="utf-8") as file:
+        order = json.load(file)
+    signal.setitimer(signal.ITIMER_REAL, max(order["stop_at"] - time.time(), 1e-3))  # it kills
+    settings = from_keywords(**order["settings"])
+    resources = discover(settings)
+    choice = space.changed(Choice(resources.threads, resources.tuning), order["choice"])
+    observer = _FirstBlock() if settings.backend == "gpu" else Observer()
+    with rehearse(settings, resources, observer.warned) as job, contextlib.suppress(_EnoughError):
+        job.run(choice.applied_to(resources, "sstclim tune"), observer)
+
+
+if __name__ == "__main__":
+    _run_counted(sys.argv[1])

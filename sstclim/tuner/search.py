@@ -1,0 +1,151 @@
+"""Screens the candidates, and then tests the best against the default in runs of their own.
+
+The fastest of many noisy timings is partly the luckiest. So the screening only names a finalist,
+and none of its timings count towards the verdict.
+"""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sstclim.tuner import space
+from sstclim.tuning.store import Choice
+
+LEAST_GAIN = 0.02
+LEAST_PAIRS = 4
+
+_MOST_PAIRS = 24
+_ROUNDS = 3  # of all candidates at most, and then of the survivors
+_SURVIVORS = 3
+_DEFAULT_EVERY = 4  # candidates, so that a drift in the machine's speed shows in both
+_FINAL_SHARE = 0.35  # of the time
+# Student's t for a two-sided 95% interval, by the number of pairs; the last serves for more.
+_T = {4: 3.18, 5: 2.78, 6: 2.57, 7: 2.45, 8: 2.36, 9: 2.31, 10: 2.26, 11: 2.23, 12: 2.20}
+
+
+@dataclass(eq=False)
+class Candidate:
+    choice: Choice
+    schedule: dict[str, int] = field(default_factory=dict)  # what the choice comes to
+    seconds: list[float] = field(default_factory=list)
+    rejected: str = ""  # why it may not win
+    counters: dict[str, float | str] = field(default_factory=dict)  # a text says why there is none
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds) if self.seconds and not self.rejected else math.inf
+
+
+class Verdict(NamedTuple):
+    finalist: Candidate | None
+    pairs: list[tuple[float, float]]  # the default's seconds, and the finalist's
+
+    @property
+    def gain(self) -> float | None:
+        """The share of the default's time that the finalist saves; None with too few pairs."""
+        return None if len(self.pairs) < LEAST_PAIRS else -math.expm1(-statistics.mean(self._logs))
+
+    @property
+    def noise(self) -> float | None:
+        """The gain that chance alone would exceed one time in forty."""
+        if len(self.pairs) < LEAST_PAIRS:
+            return None
+        error = statistics.stdev(self._logs) / math.sqrt(len(self.pairs))
+        return -math.expm1(-_T[min(len(self.pairs), max(_T))] * error)
+
+    @property
+    def winner(self) -> Candidate | None:
+        if self.gain is None or self.noise is None:
+            return None
+        return self.finalist if self.gain > max(self.noise, LEAST_GAIN) else None
+
+    @property
+    def _logs(self) -> list[float]:
+        return [math.log(usual / tuned) for usual, tuned in self.pairs]
+
+
+class Search:
+    """`time` runs a candidate once, and gives its seconds unless it is rejected or out of time.
+    `admit` makes a candidate of a choice, unless one like it is known."""
+
+    def __init__(
+        self,
+        default: Candidate,
+        time: Callable[[Candidate], float | None],
+        admit: Callable[[Choice], Candidate | None],
+        clock: Callable[[], float],
+    ) -> None:
+        self.candidates = [default]
+        self._default, self._time, self._admit, self._clock = default, time, admit, clock
+        self._costs: list[float] = []  # of each run, with its check and its tidying
+
+    def run(self, choices: list[Choice], deadline: float) -> Verdict:
+        span = deadline - self._clock()
+        running = self._add(choices)
+        self._once(self._default)
+        screened_by = deadline - max(_FINAL_SHARE * span, (2 * LEAST_PAIRS + 1) * self._cost)
+        # A short budget tries fewer candidates, and keeps room for their combination.
+        spare = min((_SURVIVORS + 2) * self._cost, (screened_by - self._clock()) / 4)
+        self._round(running, screened_by - spare)
+        for _ in range(_ROUNDS - 1):
+            if self._clock() + 2 * len(running) * self._cost < screened_by - spare:
+                self._round(running, screened_by)
+        for _ in range(_ROUNDS):
+            survivors = self._ahead()[:_SURVIVORS]
+            if self._clock() + self._cost <= screened_by:
+                self._round(self._add([self._combination()]) + survivors, screened_by)
+        ahead = self._ahead()
+        repeated = [each for each in ahead if len(each.seconds) > 1]
+        return self._final((repeated or ahead)[0], deadline) if ahead else Verdict(None, [])
+
+    @property
+    def _cost(self) -> float:
+        return statistics.median(self._costs)
+
+    def _add(self, choices: list[Choice]) -> list[Candidate]:
+        admitted = list(filter(None, map(self._admit, choices)))
+        self.candidates += admitted
+        return admitted
+
+    def _once(self, candidate: Candidate) -> float | None:
+        start = self._clock()
+        seconds = self._time(candidate)
+        self._costs.append(self._clock() - start)
+        if seconds is not None:
+            candidate.seconds.append(seconds)
+        return seconds
+
+    def _round(self, running: list[Candidate], until: float) -> None:
+        running = [each for each in running if not each.rejected]
+        for first in range(0, len(running), _DEFAULT_EVERY):
+            for candidate in (*running[first : first + _DEFAULT_EVERY], self._default):
+                if self._clock() + self._cost > until:
+                    return
+                self._once(candidate)
+
+    def _ahead(self) -> list[Candidate]:
+        faster = [each for each in self.candidates if each.median < self._default.median]
+        return sorted(faster, key=lambda each: each.median)
+
+    def _combination(self) -> Choice:
+        """Each knob as in the fastest candidate that turned it."""
+        default, sizes = self._default.choice, {}
+        for candidate in reversed(self._ahead()):
+            if candidate.median < self._default.median * (1 - LEAST_GAIN):
+                sizes.update(space.changes(default, candidate.choice))
+        return space.changed(default, sizes)
+
+    def _final(self, finalist: Candidate, deadline: float) -> Verdict:
+        pairs: list[tuple[float, float]] = []
+        while len(pairs) < _MOST_PAIRS and self._clock() + 2 * self._cost <= deadline:
+            order = (self._default, finalist)[:: -1 if len(pairs) % 2 else 1]
+            seconds = {each: self._once(each) for each in order}
+            usual, tuned = seconds[self._default], seconds[finalist]
+            if usual is None or tuned is None:
+                break
+            pairs.append((usual, tuned))
+        return Verdict(finalist, [] if finalist.rejected else pairs)
