@@ -111,6 +111,8 @@ def _machine(machine: Ceilings, colour: str, x: _Axis, y: _Axis) -> list[str]:
             continue
         first = max(10.0**x.low, 10.0**y.low / slope)
         last = min(10.0**x.high, max(roofs.values()) / slope)
+        if last <= first:
+            continue
         x1, y1, x2, y2 = x(first), y(first * slope), x(last), y(last * slope)
         turn = math.degrees(math.atan2(y2 - y1, x2 - x1))
         # The link's label goes to the far end: its line may lie close to the host memory's.
