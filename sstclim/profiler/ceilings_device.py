@@ -117,7 +117,8 @@ class _Bench:
         stack.callback(self._api.freeHost, self._pinned)
         # Not zeros, on which a device draws less power and may run faster. As float64 these are
         # ordinary numbers too.
-        host = np.frombuffer((ctypes.c_char * self.pinned_bytes).from_address(self._pinned), "f4")
+        pinned = (ctypes.c_char * self.pinned_bytes).from_address(self._pinned)
+        host = np.frombuffer(memoryview(pinned), np.float32)
         host[:] = 1 + np.random.default_rng(0).random(host.size, np.float32)
         self._arrays: list[int] = []
         for _ in range(3):

@@ -54,8 +54,8 @@ def draw(ceilings: Sequence[Ceilings], points: Sequence[Point]) -> str:
         parts.append(_text(_RIGHT + 8, below, f"{name} {show_rate(rate, unit)}", colour))
     for point in points:
         at = x(point.operations_per_byte), y(point.operations_per_second)
-        rate = show_rate(point.operations_per_second, "op/s")
-        about = f"{point.stage}: {rate} ({point.kind}) at {point.operations_per_byte:.3g} a byte"
+        shown = show_rate(point.operations_per_second, "op/s")
+        about = f"{point.stage}: {shown} ({point.kind}) at {point.operations_per_byte:.3g} a byte"
         parts.append(f"<g><title>{escape(about)}</title>{_mark(point.kind, *at)}</g>")
         parts.append(_text(at[0] + 9, at[1] + 13, point.stage))
     for left, kind in ((_LEFT + 11, "integer"), (_LEFT + 191, "floating")) if points else ():
@@ -111,6 +111,8 @@ def _machine(machine: Ceilings, colour: str, x: _Axis, y: _Axis) -> list[str]:
             continue
         first = max(10.0**x.low, 10.0**y.low / slope)
         last = min(10.0**x.high, max(roofs.values()) / slope)
+        if last <= first:
+            continue
         x1, y1, x2, y2 = x(first), y(first * slope), x(last), y(last * slope)
         turn = math.degrees(math.atan2(y2 - y1, x2 - x1))
         # The link's label goes to the far end: its line may lie close to the host memory's.
