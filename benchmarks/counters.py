@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import gc
 import json
 import math
 import os
@@ -32,7 +33,7 @@ PRECISIONS = {"float32": 4, "float64": 8}
 
 
 def workload() -> int:
-    """The program that `accuracy` profiles. It launches nothing but the multiplies and the sweep."""
+    """The program that `accuracy` profiles. It launches only the multiplies and the sweep."""
     import cupy
     import numpy as np
 
@@ -98,13 +99,16 @@ def overhead(pairs: int, arguments: list[str]) -> int:
     settings = config.from_arguments(parser.parse_intermixed_args(arguments))
     settings = dataclasses.replace(settings, quiet=True, resume=False)
     sys.setswitchinterval(0.0002)  # as the command does
+    gc.set_threshold(100_000)
 
     def seconds(timeline: list | None) -> float:
+        gc.collect()  # or one run would pay for the garbage of those before it
         start = time.perf_counter()
         compute(settings, timeline)
         return time.perf_counter() - start
 
     seconds(spans := [])
+    seconds(None)
     plain, costs = [], []
     for pair in range(pairs):
         order = (False, True) if pair % 2 else (True, False)

@@ -8,12 +8,12 @@
 #SBATCH --time=00:30:00
 #SBATCH --output=sstclim-profile-%j.log
 #
-# Times a run's stages, then repeats it under the toolkit's profiler for the device's counters.
+# Profiles a run: its timeline, then its counters under the toolkit's profiler.
 #
 #   [SSTCLIM_PROFILER=NAME] sbatch [sbatch's flags] profile.sbatch [run's arguments]
 #
-# All goes to profile-JOB/; the run's own output is not touched. With --backend cpu there are
-# only the timings. To edit a copy, copy the whole folder.
+# All goes to profile-JOB/; the run's own output is not touched. With --nodes=2 --ntasks=2 the
+# tasks' profiles are merged. To edit a copy, copy the whole folder.
 set -euo pipefail
 
 # Slurm runs a copy of this script, so ask where the original lies.
@@ -23,60 +23,23 @@ script=$0
 # shellcheck source=scripts/slurm/environment.sh
 source "$(dirname -- "${script%" $*"}")/environment.sh"
 
-# gfx906 cannot count all of these at once.
-declare -A counters=(
-    [units]="MemUnitBusy VALUUtilization L2CacheHit WriteUnitStalled SQ_INSTS_VALU"
-    [fetch]=FETCH_SIZE
-    [write]=WRITE_SIZE
-)
-
 output=$(setting output "$@")
 backend=$(setting backend "$@")
-result=result
-[[ $output != *.nc ]] || result=result.nc
-run=(sstclim run --config ../settings.yaml --no-resume --output "$result" --report report.json)
-
-profiler=
-if [[ $backend == auto || $backend == gpu ]]; then
-    load_toolkit
-    run+=(--gpus-per-node 1)
-    for name in ${SSTCLIM_PROFILER:-hipprof rocprofv3 rocprof}; do
-        if [[ $name =~ ^(hipprof|rocprofv3|rocprof)$ ]] && command -v "$name" > /dev/null; then
-            profiler=$name
-            break
-        fi
-    done
-    if [[ -z $profiler ]]; then
-        echo "Found no ${SSTCLIM_PROFILER:-profiler}: this needs hipprof, rocprofv3 or rocprof." \
-            "Set SSTCLIM_TOOLKIT to a toolkit that has one." >&2
-        exit 3
-    fi
-fi
+devices=$(setting gpus_per_node "$@")
 
 folder=profile-${SLURM_JOB_ID:?submit this with sbatch}
+result=$folder/result
+[[ $output != *.nc ]] || result+=.nc
+flags=(--profile-dir "$folder" --profiler "${SSTCLIM_PROFILER:-auto}")
+flags+=(--config "$folder/settings.yaml" --no-resume --output "$result" --report "$folder/report.json")
+
+if [[ $backend == auto || $backend == gpu ]]; then
+    load_toolkit
+    flags+=(--gpus-per-node "${devices:-1}")
+fi
+
 mkdir -p "$folder"
 setting all "$@" > "$folder/settings.yaml"
-
-# pass NAME [PROFILER ...]: one run in a folder of its own, since profilers write where they start.
-pass() {
-    local place=$folder/$1
-    shift
-    mkdir -p "$place"
-    (cd "$place" && "$@" "${run[@]}")
-    rm -rf -- "${place:?}/$result"
-}
-
-pass timing
-if [[ $profiler == hipprof ]]; then
-    pass counters hipprof --pmc --pmc-type 3
-elif [[ -n $profiler ]]; then
-    for name in units fetch write; do
-        echo "pmc: ${counters[$name]}" > "$folder/$name.txt"
-        if [[ $profiler == rocprofv3 ]]; then
-            pass "$name" rocprofv3 -i "../$name.txt" --output-format csv -d . --
-        else
-            pass "$name" rocprof -i "../$name.txt" --timestamp on -o results.csv
-        fi
-    done
-fi
-echo "The profile is in $PWD/$folder."
+trap 'rm -rf -- "$result"' EXIT
+srun "${srun_flags[@]}" sstclim profile "${flags[@]}"
+echo "Open $PWD/$folder/profile.html."

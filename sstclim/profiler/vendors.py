@@ -27,6 +27,7 @@ _AMD_PASSES = {
     "write": ["WRITE_SIZE"],
 }
 _SQ_COUNTERS_A_PASS = 8
+_NCU_OCCUPANCY = "sm__maximum_warps_per_active_cycle_pct"  # brings the warps of a scheduler along
 _HIPPROF_PASSES = {
     "pmc": ["SQ_INSTS_VALU"],
     "pmc-read": ["FETCH_SIZE"],
@@ -67,7 +68,7 @@ def amd_architecture() -> str:
 def passes(profiler: str, architecture: str = "") -> dict[str, list[str]]:
     """The counters of each run of the program. ncu replays each kernel within one run."""
     if profiler == "ncu":
-        return {"all": [recorded.DURATION, *readings.counter_names(NVIDIA)]}
+        return {"all": [recorded.DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
     if profiler == "hipprof":  # it chooses its own counters
         return _HIPPROF_PASSES
     kinds = operations.counter_names(AMD)[1:] * readings.counts_by_kind(architecture)
@@ -88,7 +89,8 @@ def record(
     """`show_output` is for the first pass alone. `keep_in` gets the profiler's own files."""
     recording = Recording()
     for number, (name, counters) in enumerate(wanted.items(), 1):
-        announce(f"Pass {number} of {len(wanted)} under {profiler}")
+        slow = ", which replays each kernel and can take a second for each" * (profiler == "ncu")
+        announce(f"Pass {number} of {len(wanted)} under {profiler}{slow}")
         began = time.monotonic_ns()
         with tempfile.TemporaryDirectory(prefix="sstclim-pass-") as folder:
             log = None if show_output and number == 1 else os.path.join(folder, "output.log")

@@ -108,7 +108,7 @@ class Stream:
 class Event:
     def record(self, stream):
         assert stream.device == _device()
-        self.device = stream.device
+        self.device, self.reached = stream.device, None
         stream.queue.append(lambda: setattr(self, "reached", time.monotonic()))
 
 
