@@ -10,6 +10,7 @@ counters.py overhead PAIRS [run's arguments]  runs with and without the timeline
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import gc
 import json
@@ -20,11 +21,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 from sstclim import config
 from sstclim.cli.run import compute
+from sstclim.engines.stream_clock import StreamClock
 from sstclim.profiler import calibration
+from sstclim.team import Team
 
 SIDE = 4096
 VALUES = 1 << 23
@@ -116,12 +121,38 @@ def overhead(pairs: int, arguments: list[str]) -> int:
         plain.append(times[False])
         costs.append(times[True] / times[False] - 1)
     error = statistics.stdev(costs) / math.sqrt(pairs) if pairs > 1 else math.nan
+    run = statistics.median(plain)
     print(
-        f"{len(spans):,} spans in a run of {statistics.median(plain):.3f} s. Over {pairs} pairs the "
-        f"timeline costs {statistics.mean(costs):+.2%} ± {error:.2%} (mean and its standard "
-        f"error); the median is {statistics.median(costs):+.2%}."
+        f"{len(spans):,} spans in a run of {run:.3f} s. Over {pairs} pairs the timeline costs "
+        f"{statistics.mean(costs):+.2%} ± {error:.2%} (mean and its standard error); the median "
+        f"is {statistics.median(costs):+.2%}."
     )
+    inside = statistics.median(recording_seconds(lambda: seconds([])) for _ in range(3))
+    print(f"The code that records it takes {1e3 * inside:.2f} ms: {inside / run:.2%} of the run.")
     return 0
+
+
+def recording_seconds(run: Callable[[], object]) -> float:
+    """Far less noisy than whole runs, but blind to any delay that events cause on a device."""
+    spent = []
+
+    def timed(method: Callable) -> Callable:
+        def call(*arguments: object) -> None:
+            if method.__name__ == "finish":  # waiting for the job is no part of the cost
+                while not arguments[-1].wait(1):
+                    pass
+            start = time.perf_counter()
+            method(*arguments)
+            spent.append(time.perf_counter() - start)
+
+        return call
+
+    with contextlib.ExitStack() as stack:
+        for owner, names in (Team, ["finish"]), (StreamClock, ["begin", "mark", "collect"]):
+            for name in names:
+                stack.enter_context(mock.patch.object(owner, name, timed(getattr(owner, name))))
+        run()
+    return sum(spent)
 
 
 def main(check: str = "", *rest: str) -> int:

@@ -109,9 +109,12 @@ def test_the_job_script_computes_and_validates_and_fails_on_a_mismatch(cluster, 
     assert statuses == [1], log
 
 
-def test_the_profiling_job_leaves_a_report_and_no_result(cluster, folder):
-    statuses, log = cluster.submit(SCRIPTS / "profile.sbatch", "--backend", "cpu", cwd=folder)
+def test_the_profiling_job_merges_its_tasks_and_leaves_no_result(cluster, folder):
+    script = [SCRIPTS / "profile.sbatch", "--backend", "cpu"]
+    statuses, log = cluster.submit("-N2", "-n2", *script, cwd=folder)
     assert statuses == [0], log
-    (report,) = folder.glob("profile-*/timing/report.json")
+    (report,) = folder.glob("profile-*/report.json")
     assert json.loads(report.read_text())["settings"]["days"] == "06-10..06-20"
+    profile = json.loads(report.with_name("profile.json").read_text())
+    assert {stage["task"] for stage in profile["stages"]} == {0, 1}
     assert not list(folder.rglob("*.nc"))

@@ -86,7 +86,7 @@ def test_a_named_toolkit_is_used_even_if_it_is_older(job, tmp_path):
         ("climatology.sbatch", ["--window", "4"], {}, 2, "4 is even"),
         ("climatology.sbatch", [], {"SSTCLIM_REFERENCE": "gone"}, 2, "gone, which does not exist"),
         ("climatology.sbatch", [], {"SSTCLIM_TOOLKIT": "gone"}, 3, "has no bin/hipcc"),
-        ("profile.sbatch", [], {"SSTCLIM_PROFILER": "true"}, 3, "needs hipprof"),
+        ("profile.sbatch", ["--window", "4"], {}, 2, "4 is even"),
         ("build-wheelhouse.sh", ["--python", "3.8"], {}, 2, "3.9 or later"),
         ("build-wheelhouse.sh", [".."], {}, 2, "not empty"),
         ("install-offline.sh", [], {}, 2, "no sstclim wheel"),
@@ -98,21 +98,15 @@ def test_a_mistake_stops_a_script_before_any_work(job, script, arguments, variab
     assert words in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("profiler", "passes", "start"),
-    [
-        ("hipprof", 1, "--pmc --pmc-type 3 sstclim run"),
-        ("rocprofv3", 3, "-i ../units.txt --output-format csv -d . -- sstclim run"),
-        ("rocprof", 3, "-i ../units.txt --timestamp on -o results.csv sstclim run"),
-    ],
-)
-def test_the_profile_repeats_one_job_in_each_pass(job, tmp_path, profiler, passes, start):
-    recorder(tmp_path / "kits/dtk-25.04.4/bin" / profiler)
+def test_the_profiling_job_keeps_its_settings_and_sets_its_output_aside(job, tmp_path):
     (tmp_path / AWKWARD / "data").mkdir()
-    done, calls = job("profile.sbatch", "data", "--window", "5", SSTCLIM_PROFILER=profiler)
+    arguments = "data", "--window", "5", "-o", "real.nc"
+    done, (call,) = job("profile.sbatch", *arguments, SSTCLIM_PROFILER="hipprof")
     assert done.returncode == 0, done.stderr
-    assert [call[1] for call in calls] == ["sstclim"] + [profiler] * passes
-    assert " ".join(calls[1][2:]).startswith(start)
+    assert call[:5] == ["25.04.4", "srun", "--cpu-bind=none", "sstclim", "profile"]
+    flags = dict(zip(call, call[1:]))
+    assert (flags["--profiler"], flags["--gpus-per-node"]) == ("hipprof", "1")
+    assert (flags["--profile-dir"], flags["--output"]) == ("profile-7", "profile-7/result.nc")
     kept = from_keywords(config=tmp_path / AWKWARD / "profile-7/settings.yaml")
     assert (kept.input, kept.window) == ((str(tmp_path / AWKWARD / "data"),), 5)
 

@@ -31,7 +31,8 @@ folder=profile-${SLURM_JOB_ID:?submit this with sbatch}
 result=$folder/result
 [[ $output != *.nc ]] || result+=.nc
 flags=(--profile-dir "$folder" --profiler "${SSTCLIM_PROFILER:-auto}")
-flags+=(--config "$folder/settings.yaml" --no-resume --output "$result" --report "$folder/report.json")
+flags+=(--config "$folder/settings.yaml" --no-resume --output "$result")
+flags+=(--report "$folder/report.json")
 
 if [[ $backend == auto || $backend == gpu ]]; then
     load_toolkit
@@ -41,5 +42,7 @@ fi
 mkdir -p "$folder"
 setting all "$@" > "$folder/settings.yaml"
 trap 'rm -rf -- "$result"' EXIT
-srun "${srun_flags[@]}" sstclim profile "${flags[@]}"
+# Since Slurm 22.05, srun does not inherit sbatch's --cpus-per-task.
+srun --cpu-bind=none ${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"} \
+    sstclim profile "${flags[@]}"
 echo "Open $PWD/$folder/profile.html."

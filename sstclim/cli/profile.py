@@ -71,11 +71,11 @@ def main(args: argparse.Namespace) -> int:
 def _own_run(args: argparse.Namespace) -> None:
     settings = config.from_arguments(args)
     options = _options(args, args.profile_dir, settings.quiet)
-    options.make_folder()
     timeline: list[Span] = []
-    start = time.monotonic()
-    outcome = compute(settings, timeline)
-    end = time.monotonic()
+    with options.making_folder():
+        start = time.monotonic()
+        outcome = compute(settings, timeline)
+        end = time.monotonic()
 
     # Only now: these imports would have sped up the run's own.
     from sstclim.profiler import measure
@@ -101,14 +101,14 @@ def _other_program(args: argparse.Namespace) -> None:
     options = _options(args, args.profile_dir or args.output, args.quiet)
     if args.recorded:
         tasks = measure.from_files(args.recorded, options.factor)
-        options.make_folder()
-        return _finish(tasks, 1, options.folder, args.quiet)
+        with options.making_folder():
+            return _finish(tasks, 1, options.folder, args.quiet)
 
     if not shutil.which(args.program[0]):
         raise InputError(f"{args.program[0]} is no program. Give its path, such as ./program.")
     resources = discover(config.from_keywords())
-    options.make_folder()
-    task, failure = measure.program(args.program, resources, options)
+    with options.making_folder():
+        task, failure = measure.program(args.program, resources, options)
     _finish([task], resources.shard.count, options.folder, args.quiet)
     if failure:
         raise ResourceError(f"{failure}. The profile holds what was recorded until then.")

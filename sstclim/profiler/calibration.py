@@ -85,7 +85,9 @@ def launch(cupy: Any, name: str, values: Any, steps: int) -> None:
     from sstclim.engines import kernel
 
     real = "float" if values.itemsize == 4 else "double"
-    macros = f"#define SSTCLIM_NAME {name}\n#define SSTCLIM_REAL {real}\n#define SSTCLIM_STEPS {steps}\n"
+    macros = (
+        f"#define SSTCLIM_NAME {name}\n#define SSTCLIM_REAL {real}\n#define SSTCLIM_STEPS {steps}\n"
+    )
     module = cupy.RawModule(code=macros + kernel.with_includes("known_count.hip"))
     blocks = values.size // (_THREADS * _VALUES_A_THREAD)
     module.get_function(name)((blocks,), (_THREADS,), (values, values.dtype.type(0.125)))

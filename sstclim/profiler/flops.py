@@ -96,15 +96,16 @@ def _operations(work: Work, kind: str) -> int:
 
 
 def _algorithm(tasks: Sequence[Task], hardware: str, kind: str) -> Figure:
+    """The rate within the stages that do this kind of operation."""
     count = seconds = 0.0
     for task in tasks:
         times = stage_seconds(task)
         for stage, work in task.work.items():
             there = stage == "compute" and _on_device(task)
-            if stage in times and there == (hardware == "device") and stage != "write":
+            if stage in times and there == (hardware == "device") and _operations(work, kind):
                 count, seconds = count + _operations(work, kind), seconds + times[stage]
     reason = tasks[0].reasons.get("work", "only sstclim's own algorithm is known")
-    return _figure(count / seconds if seconds else None, reason)
+    return _figure(count / seconds if seconds else 0.0 if tasks[0].work else None, reason)
 
 
 def _from_counters(

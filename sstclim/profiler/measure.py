@@ -49,7 +49,7 @@ def own_run(
         task.work = workload.count(outcome.plan, outcome.output.types)
 
     with tempfile.TemporaryDirectory(prefix=".rerun-", dir=options.folder) as scratch:
-        command = _rerun(replace(settings, shard=job.shard), backend.name, os.path.abspath(scratch))
+        command = _rerun(settings, backend.name, os.path.abspath(scratch))
         obstacle = perf.obstacle() if options.counters else _TURNED_OFF
         if not obstacle:
             options.announce("A run under perf")
@@ -64,7 +64,7 @@ def own_run(
 
 
 def _rerun(settings: Settings, backend: str, scratch: str) -> list[str]:
-    """The same job, with its output set aside."""
+    """The same job, with its output set aside. It finds its part of a Slurm step as this did."""
     here = os.getcwd()
     inputs = [
         os.path.join(here if os.path.lexists(path) else glob.escape(here), path).replace("$", "$$")

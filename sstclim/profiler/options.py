@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sstclim.errors import InputError, cannot_write
@@ -20,12 +21,21 @@ class Options:
     peaks: bool
     announce: Callable[[str], None]
 
-    def make_folder(self) -> None:
+    @contextlib.contextmanager
+    def making_folder(self) -> Iterator[None]:
         """Fails now, rather than after the work, if the profile cannot be written."""
         if not self.folder or (os.path.lexists(self.folder) and not os.path.isdir(self.folder)):
             raise InputError(f"{self.folder!r} is no folder. Name one with --profile-dir.")
+        is_new = not os.path.isdir(self.folder)
         try:
             os.makedirs(self.folder, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()
         except OSError as error:
             raise cannot_write(self.folder, error) from None
+        try:
+            yield
+        except BaseException:
+            if is_new:
+                with contextlib.suppress(OSError):
+                    os.rmdir(self.folder)  # if it is still empty
+            raise

@@ -85,7 +85,7 @@ def verdict(task: Task) -> str:
     worst = bottleneck(found)
     rate = worst.bytes_per_second
     speed = f", at {show_rate(rate, 'B/s')}" if rate else ""
-    subject = "time outside the stages" if worst.name == UNTIMED else f"`{worst.name}`"
+    subject = "time outside the stages" if worst.name == UNTIMED else f"the {worst.name} stage"
     text = (
         f"The bottleneck is {subject}: {worst.seconds:.3g} s of {task.seconds:.3g} s "
         f"({worst.share:.0%}){speed}. "
@@ -94,7 +94,7 @@ def verdict(task: Task) -> str:
     working = [stage for stage in found if stage.place != "main"]
     if worst.place == "main" and working:
         most = bottleneck(working)
-        text += f" Of the stages that grow with the job, `{most.name}` leads ({most.share:.0%})."
+        text += f" Of reading, computing and writing, {most.name} leads ({most.share:.0%})."
     return text
 
 

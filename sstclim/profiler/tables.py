@@ -75,6 +75,7 @@ def _stages(summary: Summary) -> Table:
         time = [f"{stage['seconds']:.3f}", f"{stage['share']:.1%}"]
         table.rows.append([name, stage["place"], *time, *moved])
     table.notes.append("Seconds are those of the average thread or device. Stages can overlap.")
+    table.notes.append("In the time called other, no timed stage was running.")
     return table
 
 
@@ -92,7 +93,7 @@ def _processor(tasks: Sequence[Task]) -> Table:
 
 def _kernels(summary: Summary, most: int) -> Table:
     header = ["#", "kernel", "calls", "time, ns", "instructions"]
-    table = Table("Kernels", [*header, "floating point", "integer", "single factor"], (0, 1))
+    table = Table("Kernels", [*header, "floating point", "integer", _ESTIMATE], (0, 1))
     for number, each in enumerate(summary["kernels"][:most], 1):
         sums = [each["dispatches"], each["nanoseconds"], each["counts"][INSTRUCTIONS]]
         table.rows.append([str(number), each["name"], *map(_count, sums), *_rates(each)])
@@ -128,7 +129,7 @@ def _counters(tasks: Sequence[Task], summary: Summary, most: int) -> Table:
 
 def _devices(tasks: Sequence[Task], summary: Summary) -> Table:
     header = ["node or file", "task", "device", "dispatches", "time, ns"]
-    table = Table("Devices", [*header, "floating point", "integer", "single factor"], (0, 1, 2))
+    table = Table("Devices", [*header, "floating point", "integer", _ESTIMATE], (0, 1, 2))
     subjects = {task.rank: task.subject for task in tasks}
     everything = {**summary["total"], "node": "all", "task": "", "device": ""}
     for each in [*summary["devices"], everything] if len(summary["devices"]) > 1 else []:
