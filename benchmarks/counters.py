@@ -119,7 +119,8 @@ def overhead(pairs: int, arguments: list[str]) -> int:
         order = (False, True) if pair % 2 else (True, False)
         times = {recorded: seconds([] if recorded else None) for recorded in order}
         plain.append(times[False])
-        costs.append(times[True] / times[False] - 1)
+        # Noise would bias a mean of plain ratios upwards.
+        costs.append(math.log(times[True] / times[False]))
     error = statistics.stdev(costs) / math.sqrt(pairs) if pairs > 1 else math.nan
     run = statistics.median(plain)
     print(

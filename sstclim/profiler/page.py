@@ -106,7 +106,7 @@ def _roofline(tasks: Sequence[Task], summary: Summary) -> Iterator[str]:
 def _series(summary: Summary) -> Iterator[str]:
     for source, title in ("algorithm", "Counted from the algorithm"), ("counters", "From counters"):
         columns = summary["series"][source]
-        floats = {FLOATING: "floating point", SINGLE_FACTOR: "single-factor estimate (dashed)"}
+        floats = {FLOATING: "floating point", SINGLE_FACTOR: "single-factor estimate"}
         drawn = [
             charts.series(wanted, unit)
             for labels, unit in ((floats, "FLOPS"), ({INTEGER: "integer operations"}, "op/s"))

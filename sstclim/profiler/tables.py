@@ -180,12 +180,14 @@ def _flops(tasks: Sequence[Task], summary: Summary) -> Table:
         )
     notes += [
         f"The estimate takes each instruction for {each.value:.2f} floating-point operations "
-        f"({each.source}). It overstates any kernel that is not mostly multiply-adds."
+        f"({each.source}). It holds only for a kernel that is mostly vector multiply-adds."
         for task in tasks
         for each in task.factors
     ]
     if any(task.factors and task.work for task in tasks):
         notes.append("sstclim's kernel mostly compares, so its estimate is no floating-point rate.")
+    if summary["total"]["counts"][INTEGER]:
+        notes.append("Counters take an integer instruction for one operation, even on two cells.")
     table.notes = list(dict.fromkeys(notes))
     return table
 
