@@ -54,9 +54,10 @@ fingerprint() (
 build() {
     echo "Building sstclim; the first time takes a few minutes" >&2
     # The build's own requirements stay in the environment, so that later builds are incremental.
+    # setuptools and wheel are for dependencies that come only as source.
     local requirements
     read -ra requirements < <(sed -n 's/^requires = //p' "$root/pyproject.toml" | tr -d '[]",')
-    pip_install "${requirements[@]}" cmake ninja 'pip>=23.1'
+    pip_install "${requirements[@]}" cmake ninja 'pip>=23.1' setuptools wheel
     pip_install --no-build-isolation --config-settings "build-dir=$venv/build" --editable "$1"
 }
 
