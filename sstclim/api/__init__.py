@@ -69,7 +69,7 @@ def _from_files(source: Any, settings: dict[str, Any]) -> Climatology:
     if writes and resources.shard.count > 1 and write.is_single_file(wanted.output):
         raise InputError("Only the command joins shards into one file. Use it, or write a folder.")
     if wanted.report:
-        report.begin(wanted.report, resources.shard)
+        report.begin(wanted.report, resources.shard, wanted.output if writes else ".")
     with Warner() as warner:
         outcome = pipeline.run(wanted, resources, ArrayOutput, warner)
     assert isinstance(outcome.output, ArrayOutput)

@@ -29,6 +29,7 @@ class Axis:
         self.smooth = settings.smooth
         fills = settings.preset == "hobday" and calendar.year_length == 365
         self.dates = year_axis(366 if fills else calendar.year_length)
+        self._two_years = [*range(len(self.dates))] * 2
         # The day that is the mean of its neighbours, having no sample of its own.
         self.filled = self.dates.index(LEAP_DAY) if fills else None
         if self.smooth > len(self.dates):
@@ -55,12 +56,12 @@ class Axis:
 
     def terms(self, day: int) -> list[int]:
         """The days that smoothing averages for this one, in order."""
-        half = self.smooth // 2
-        return [(day + step) % len(self.dates) for step in range(-half, half + 1)]
+        first = (day - self.smooth // 2) % len(self.dates)
+        return self._two_years[first : first + self.smooth]
 
     def centres(self, days: Iterable[int]) -> list[int]:
         """The days that an engine must compute for these results, ascending."""
-        needed = {term for day in days for term in self.terms(day)}
+        needed = set[int]().union(*map(self.terms, days))
         if self.filled is not None and self.filled in needed:
             needed = needed - {self.filled} | {self.filled - 1, self.filled + 1}
         return sorted(needed)

@@ -45,10 +45,10 @@ def make_batches(axis: Axis, days: Sequence[int], length: int) -> list[Batch]:
 
     finished, spent = defaultdict(list), defaultdict(list)
     for day in sorted(days):
-        batch = max(made_in[term] for term in terms[day])
-        finished[batch].append(day)
-        for term in terms[day]:
-            last_use[term] = max(last_use[term], batch)
+        finished[max(map(made_in.__getitem__, terms[day]))].append(day)
+    for batch in sorted(finished):
+        used = {term for day in finished[batch] for term in terms[day]}
+        last_use.update({term: batch for term in used if last_use[term] < batch})
     for term, batch in last_use.items():
         spent[batch].append(term)
 

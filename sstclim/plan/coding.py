@@ -19,11 +19,11 @@ def choose_coding(precision: str, units: str, sources: Iterable[Source]) -> Codi
 
 
 def _shared_packing(sources: Iterable[Source]) -> Coding | None:
-    decodings = set()
-    for file, steps in sources:
-        if len(steps) > 1 or file.layout.decoding.dtype[1:] not in ("i2", "u2"):
-            return None
-        decodings.add(file.layout.decoding)
+    # By identity first: thousands of days share a few layouts, which are slow to hash.
+    kinds = {(id(file.layout), len(steps)): file.layout.decoding for file, steps in sources}
+    decodings = set(kinds.values())
+    if any(steps > 1 for _, steps in kinds) or {d.dtype[1:] for d in decodings} - {"i2", "u2"}:
+        return None
     packings = {(each.dtype[1:], each.scale, each.offset) for each in decodings}
     if len(packings) != 1:
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import os
@@ -54,7 +55,7 @@ class Fingerprints:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._rows: dict[Row, tuple[str, frozenset[str]]] = {}
-        self._folder = os.getcwd()
+        self._folder = functools.cache(functools.partial(_absolute_folder, os.getcwd()))
         self.settings = digest(_RESULTS, sorted(recipe(job).items()))
         # A day without any input has no file to vouch for these.
         grid = hashlib.sha256(array("d", job.grid.lat))
@@ -77,7 +78,12 @@ class Fingerprints:
         return Fingerprint(self.settings, inputs, digest(excluded)[:8])
 
     def _path(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._folder, path))
+        cut = path.rfind(os.sep) + 1
+        return self._folder(path[:cut]) + path[cut:]
+
+
+def _absolute_folder(start: str, folder: str) -> str:
+    return os.path.join(os.path.normpath(os.path.join(start, folder)), "")
 
 
 def stored_fingerprint(path: str, compress: int | None = None) -> Fingerprint | None:

@@ -27,14 +27,17 @@ def slide():
             samples = np.nan_to_num(np.rint((padded - 3) * 100), nan=-32768).astype("i2")
         samples = samples.reshape(rows, years, tiles, TILE_CELLS).transpose(0, 2, 1, 3)
 
-        with contextlib.closing(Team(threads)) as team:
-            with contextlib.closing(backend.engine(statistic, coding, team)) as engine:
-                pool = np.frombuffer(engine.allocate(samples.nbytes), np.uint8).reshape(rows, -1)
-                pool[:] = np.frombuffer(samples.tobytes(), np.uint8).reshape(rows, -1)
-                size = days * statistic.fields * tiles * TILE_CELLS * 8
-                results = np.frombuffer(engine.allocate(size), np.uint8).reshape(days, -1)
-                engine.compute(tiles, [Run([r.data for r in pool], [d.data for d in results])])
-                fields = results.view(np.float64).reshape(days, statistic.fields, -1)
-                return fields[..., :cells].transpose(1, 0, 2).copy()
+        with contextlib.ExitStack() as stack:
+            team = stack.enter_context(contextlib.closing(Team(threads)))
+            engine = stack.enter_context(
+                contextlib.closing(backend.engine(statistic, coding, team))
+            )
+            pool = np.frombuffer(engine.allocate(samples.nbytes), np.uint8).reshape(rows, -1)
+            pool[:] = np.frombuffer(samples.tobytes(), np.uint8).reshape(rows, -1)
+            size = days * statistic.fields * tiles * TILE_CELLS * 8
+            results = np.frombuffer(engine.allocate(size), np.uint8).reshape(days, -1)
+            engine.compute(tiles, [Run([r.data for r in pool], [d.data for d in results])])
+            fields = results.view(np.float64).reshape(days, statistic.fields, -1)
+            return fields[..., :cells].transpose(1, 0, 2).copy()
 
     return slide
