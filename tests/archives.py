@@ -12,6 +12,7 @@ from typing import Callable, NamedTuple
 import cftime
 import netCDF4
 import numpy as np
+import pytest
 
 KELVIN = 273.15
 DEFLATED = {"zlib": True, "shuffle": True, "complevel": 1}
@@ -45,6 +46,9 @@ def write_file(path, variables, format="NETCDF4", unlimited=(), **attributes):
                 if dimension not in dataset.dimensions:
                     dataset.createDimension(dimension, None if dimension in unlimited else size)
             options.setdefault("fill_value", its.pop("_FillValue", None))
+            compression = options.get("compression")
+            if compression and not getattr(dataset, f"has_{compression}_filter", lambda: True)():
+                pytest.skip(f"this netCDF4 has no {compression}")
             variable = dataset.createVariable(name, values.dtype, dimensions, **options)
             variable.setncatts(its)
             variable.set_auto_maskandscale(False)

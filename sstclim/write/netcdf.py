@@ -98,7 +98,17 @@ class Definer:
 
 def create(target: Any) -> h5py.File:
     """In the HDF5 1.8 format, and with the order of creation that the NetCDF library needs."""
-    return h5py.File(target, "w", track_order=True, libver=("earliest", "v108"))
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    ordered = h5py.h5p.CRT_ORDER_TRACKED | h5py.h5p.CRT_ORDER_INDEXED
+    creation.set_link_creation_order(ordered)
+    creation.set_attr_creation_order(ordered)
+    # Before h5py 3.15, File() stamps the root with the time, and no draft could be taken up again.
+    creation.set_obj_track_times(False)
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_V18)
+    access.set_fileobj_driver(h5py.h5fd.fileobj_driver, target)
+    name = repr(target).encode()  # HDF5 wants one, and does not store it
+    return h5py.File(h5py.h5f.create(name, h5py.h5f.ACC_TRUNC, fcpl=creation, fapl=access))
 
 
 def make_image(define: Callable[[Definer], None]) -> Image:

@@ -19,7 +19,6 @@ VALUES = sample_field(3)
     ("stored", "attributes"),
     [
         (np.int16([-32767, 5, 6]), {}),
-        (np.int8([-127, 5, 6]), {}),
         (np.int64([-9223372036854775806, 5, 6]), {}),
         (np.float32([9.969209968386869e36, 5, NAN]), {}),
         (np.int16([-32767, -999, 6]), {"_FillValue": -999}),
@@ -43,6 +42,7 @@ def test_values_decode_as_in_netcdf4(stored, attributes, format, write, read):
     ("stored", "attributes", "expected"),
     [
         (np.int16([3, 1234]), {"scale_factor": np.float32(0.01)}, [3 * 0.01, 1234 * 0.01]),
+        (np.int8([-127, 5]), {}, [-127, 5]),  # bytes have no default fill
         (np.float32([-9.99, 2]), {"missing_value": -9.99}, [NAN, 2]),
         (np.float32([-999, 2]), {"missing_value": "-999.0"}, [NAN, 2]),
         (np.int16([0, 2]), {"missing_value": [1e20, 0.5]}, [0, 2]),
