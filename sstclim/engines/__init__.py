@@ -19,7 +19,7 @@ from sstclim.team import Team, instruction_set
 __all__ = ["Backend", "Engine", "Run", "devices_would_pay", "open_backend"]
 
 # Starting a device, pinning memory and stopping again cost about a second; see docs/performance.md.
-_DEVICE_PAYS_SECONDS = 3.0
+_DEVICE_PAYS_SECONDS = 1.5
 _DEVICE_PAYS_MEMORY = 2e9  # the runtime alone is resident with several hundred MB
 _VECTOR_OPERATIONS_A_SECOND = 1.2e9  # of one thread, with all the work around them
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}

@@ -102,7 +102,7 @@ def create(target: Any) -> h5py.File:
     ordered = h5py.h5p.CRT_ORDER_TRACKED | h5py.h5p.CRT_ORDER_INDEXED
     creation.set_link_creation_order(ordered)
     creation.set_attr_creation_order(ordered)
-    # Before h5py 3.15, File() stamps the root with the time, and no draft could be taken up again.
+    # File() in h5py 3.14 stamps the root with the time, so no draft could be taken up again.
     creation.set_obj_track_times(False)
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_V18)
