@@ -115,8 +115,9 @@ def _machine(machine: Ceilings, colour: str, x: _Axis, y: _Axis) -> list[str]:
             continue
         x1, y1, x2, y2 = x(first), y(first * slope), x(last), y(last * slope)
         turn = math.degrees(math.atan2(y2 - y1, x2 - x1))
-        # The link's label goes to the far end: its line may lie close to the host memory's.
-        at, anchor = ((x1 + 6, y1 - 9), "start") if width == 2 else ((x2 - 6, y2 + 17), "end")
+        # The link's label goes below the middle: its line may lie close to the host memory's.
+        middle = (x1 + x2) / 2, (y1 + y2) / 2 + 16
+        at, anchor = ((x1 + 6, y1 - 9), "start") if width == 2 else (middle, "middle")
         parts.append(_line(x1, y1, x2, y2, colour, width=width))
         parts.append(_text(*at, f"{name} {show_rate(slope, 'B/s')}", colour, anchor, turn))
     return parts

@@ -100,7 +100,7 @@ def survey(
     cpu, *devices = ceilings = _ceilings(resources, backend, clock)
     working = devices if used else []
     limits = roofline.limits(work, cpu, working, files, _link_bytes(plan))
-    stages = _stages(outcome, work, cpu, working)
+    stages = _stages(outcome, work, cpu, working, limits)
     if used:
         slide, seconds = kernel_alone.measure(plan, clock)
         least = roofline.least_seconds(slide, devices[:1]) or (None, "")
@@ -154,7 +154,11 @@ def _link_bytes(plan: Plan) -> tuple[int, int]:
 
 
 def _stages(
-    outcome: Outcome, work: dict[str, Work], cpu: Ceilings, devices: list[Ceilings]
+    outcome: Outcome,
+    work: dict[str, Work],
+    cpu: Ceilings,
+    devices: list[Ceilings],
+    limits: list[Limit],
 ) -> list[Stage]:
     stages = []
     for name, each in work.items():
@@ -164,6 +168,9 @@ def _stages(
             workers = 1
         seconds = outcome.thread_seconds.get(name, 0) / workers
         if each.bytes and seconds:
-            least = roofline.least_seconds(each, devices if on_devices else [cpu])
+            least = roofline.least_seconds(each, [cpu])
+            if on_devices:  # where the stage includes the copies
+                roof = roofline.floor([one for one in limits if "device" in one.resource])
+                least = (roof.seconds, roof.resource) if roof and roof.seconds else None
             stages.append(Stage(name, each, seconds, *(least or (None, ""))))
     return stages

@@ -82,29 +82,35 @@ class Search:
         self.candidates = [default]
         self._default, self._time, self._admit, self._clock = default, time, admit, clock
         self._costs: list[float] = []  # of each run, with its check and its tidying
+        self._deadline = self._final_seconds = 0.0
 
     def run(self, choices: list[Choice], deadline: float) -> Verdict:
-        span = deadline - self._clock()
+        self._deadline, self._final_seconds = deadline, _FINAL_SHARE * (deadline - self._clock())
         running = self._add(choices)
         self._once(self._default)
-        screened_by = deadline - max(_FINAL_SHARE * span, (2 * LEAST_PAIRS + 1) * self._cost)
         # A short budget tries fewer candidates, and keeps room for their combination.
-        spare = min((_SURVIVORS + 2) * self._cost, (screened_by - self._clock()) / 4)
-        self._round(running, screened_by - spare)
+        spare = min(_SURVIVORS + 2, max(self._runs_left // 4, 0))
+        self._round(running, spare)
         for _ in range(_ROUNDS - 1):
-            if self._clock() + 2 * len(running) * self._cost < screened_by - spare:
-                self._round(running, screened_by)
+            if self._runs_left - spare > 2 * len(running):
+                self._round(running)
         for _ in range(_ROUNDS):
             survivors = self._ahead()[:_SURVIVORS]
-            if self._clock() + self._cost <= screened_by:
-                self._round(self._add([self._combination()]) + survivors, screened_by)
+            if self._runs_left >= 1:
+                self._round(self._add([self._combination()]) + survivors)
         ahead = self._ahead()
         repeated = [each for each in ahead if len(each.seconds) > 1]
-        return self._final((repeated or ahead)[0], deadline) if ahead else Verdict(None, [])
+        return self._final((repeated or ahead)[0]) if ahead else Verdict(None, [])
 
     @property
     def _cost(self) -> float:
-        return statistics.median(self._costs)
+        return max(statistics.mean(self._costs), 1e-9)
+
+    @property
+    def _runs_left(self) -> float:
+        """For screening. The final keeps a pair to spare, since some runs take longer."""
+        final = max(self._final_seconds, 2 * (LEAST_PAIRS + 1) * self._cost)
+        return (self._deadline - final - self._clock()) / self._cost
 
     def _add(self, choices: list[Choice]) -> list[Candidate]:
         admitted = list(filter(None, map(self._admit, choices)))
@@ -119,11 +125,11 @@ class Search:
             candidate.seconds.append(seconds)
         return seconds
 
-    def _round(self, running: list[Candidate], until: float) -> None:
+    def _round(self, running: list[Candidate], spare: float = 0) -> None:
         running = [each for each in running if not each.rejected]
         for first in range(0, len(running), _DEFAULT_EVERY):
             for candidate in (*running[first : first + _DEFAULT_EVERY], self._default):
-                if self._clock() + self._cost > until:
+                if self._runs_left - spare < 1:
                     return
                 self._once(candidate)
 
@@ -139,9 +145,9 @@ class Search:
                 sizes.update(space.changes(default, candidate.choice))
         return space.changed(default, sizes)
 
-    def _final(self, finalist: Candidate, deadline: float) -> Verdict:
+    def _final(self, finalist: Candidate) -> Verdict:
         pairs: list[tuple[float, float]] = []
-        while len(pairs) < _MOST_PAIRS and self._clock() + 2 * self._cost <= deadline:
+        while len(pairs) < _MOST_PAIRS and self._clock() + 2 * self._cost <= self._deadline:
             order = (self._default, finalist)[:: -1 if len(pairs) % 2 else 1]
             seconds = {each: self._once(each) for each in order}
             usual, tuned = seconds[self._default], seconds[finalist]

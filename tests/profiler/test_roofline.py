@@ -160,6 +160,8 @@ def test_on_a_device_the_link_and_the_kernel_alone_are_measured(command, archive
     amounts = {each["resource"]: each["amount"] for each in report["job"]["limits"]}
     assert (amounts["to device"], amounts["from device"]) == (13 * 35 * 2, 3 * 35 * 16)
     assert [each["kind"] for each in report["ceilings"]][:2] == ["cpu", "device"]
+    roofs = {stage["name"]: stage["roof"] for stage in report["job"]["stages"]}
+    assert "device" in roofs["compute"]
     assert "kernel" in {point["stage"] for point in report["job"]["points"]}
 
 
