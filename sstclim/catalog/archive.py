@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from sstclim.catalog import times
-from sstclim.catalog.files import Files, Parsed
+from sstclim.catalog.files import Files, NetcdfFiles, Parsed
 from sstclim.catalog.listing import list_files
-from sstclim.catalog.names import date_in_name, supersedes
+from sstclim.catalog.names import claims_data, date_in_name, is_table, supersedes
 from sstclim.catalog.readings import HeaderReader
 from sstclim.days import Calendar
 from sstclim.errors import BadFileError, InputError
@@ -27,8 +27,21 @@ def scan(
 ) -> Archive:
     """Index files, folders and globs. Up to `keep_open` files stay open with the archive."""
     paths = list_files(inputs)
-    reader = HeaderReader(variable, level, threads, min(keep_open, len(paths)))
-    files = Files(reader, skip_bad_files)
+    tables = [path for path in paths if is_table(path)]
+    files: Files
+    if tables and not any(claims_data(path) for path in paths):
+        from sstclim.catalog.series import SeriesFiles
+
+        files = SeriesFiles(variable)
+        # Beside a CSV, as from `folder/*`, a text file is its description.
+        paths = [path for path in tables if not path.lower().endswith(".txt")] or tables
+    else:
+        paths = [path for path in paths if not is_table(path)] if tables else paths
+        reader = HeaderReader(variable, level, threads, min(keep_open, len(paths)))
+        files = NetcdfFiles(reader, skip_bad_files)
+        for path in tables:
+            if path.lower().endswith(".csv"):
+                files.note(f"Left out {path}: a CSV series cannot be joined with NetCDF files.")
     try:
         return Archive(files, paths, inputs)
     except BaseException:
@@ -118,7 +131,7 @@ class Archive:
             )
         raise InputError(
             f"Found no NetCDF input in {where}; documents, hidden files and sstclim's own results "
-            "do not count. Name the SST files or their folder."
+            "do not count. Name the SST files or their folder, or a CSV series by its own name."
         )
 
     def _set_aside(self, paths: list[str], like: str) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -25,10 +26,10 @@ class Parsed(NamedTuple):
     instants: Sequence[int]  # by step
 
 
-class Files:
+class Files(ABC):
     """The files parsed so far, and what they have in common."""
 
-    def __init__(self, reader: HeaderReader, skip_bad_files: bool) -> None:
+    def __init__(self) -> None:
         self.notes: list[str] = []
         self.skipped: list[BadFileError] = []
         self.layouts: set[Layout] = set()
@@ -36,6 +37,37 @@ class Files:
         self.grid: tuple[Grid, str] | None = None
         self.calendar: tuple[Calendar, str] | None = None
         self.units: tuple[str, str] | None = None
+
+    @abstractmethod
+    def parse(self, paths: Sequence[str]) -> Iterator[Parsed]: ...
+
+    def close(self) -> None:  # noqa: B027 (not every kind holds anything open)
+        pass
+
+    def note(self, text: str) -> None:
+        if text and text not in self.notes:
+            self.notes.append(text)
+
+    def check_calendar(self, path: str, calendar: Calendar) -> None:
+        ours, first = self.calendar = self.calendar or (calendar, path)
+        if calendar is not ours:
+            raise InputError(
+                f"{first} uses the {ours.value} calendar and {path} the {calendar.value} calendar. "
+                "Give files of one calendar."
+            )
+
+    def check_units(self, path: str, variable: str, units: str) -> None:
+        ours, first = self.units = self.units or (units, path)
+        if units != ours:
+            raise InputError(
+                f"{first} has {variable} {_in_units(ours)} and {path} has it "
+                f"{_in_units(units)}. Convert one of them, or leave it out."
+            )
+
+
+class NetcdfFiles(Files):
+    def __init__(self, reader: HeaderReader, skip_bad_files: bool) -> None:
+        super().__init__()
         self._reader = reader
         self._skip_bad_files = skip_bad_files
         self._layouts: dict[Form, Layout] = {}
@@ -45,10 +77,6 @@ class Files:
 
     def close(self) -> None:
         self._reader.close()
-
-    def note(self, text: str) -> None:
-        if text and text not in self.notes:
-            self.notes.append(text)
 
     def parse(self, paths: Sequence[str]) -> Iterator[Parsed]:
         """Leaves out files that hold no input and, if so asked, bad ones."""
@@ -112,14 +140,6 @@ class Files:
                 "after the one that it covers. `cdo shifttime,-12hours` corrects that."
             )
 
-    def check_calendar(self, path: str, calendar: Calendar) -> None:
-        ours, first = self.calendar = self.calendar or (calendar, path)
-        if calendar is not ours:
-            raise InputError(
-                f"{first} uses the {ours.value} calendar and {path} the {calendar.value} calendar. "
-                "Give files of one calendar."
-            )
-
     def _check_grid(self, path: str, form: Form, lat: bytes, lon: bytes) -> None:
         # Where each file has its own packing, and so its own form, this saves decoding the grid.
         meaning = [(axis.variable.shape, axis.decoding) for axis in (form.lat, form.lon) if axis]
@@ -139,12 +159,7 @@ class Files:
         layout = form.layout
         units = find_units(form.field, file)
         if units is not None:
-            ours, first = self.units = self.units or (units.name, file.path)
-            if units.name != ours:
-                raise InputError(
-                    f"{first} has {layout.variable} {_in_units(ours)} and {file.path} has it "
-                    f"{_in_units(units.name)}. Convert one of them, or leave it out."
-                )
+            self.check_units(file.path, layout.variable, units.name)
             decoding = replace(layout.decoding, offset=layout.decoding.offset + units.shift)
             layout = self._layouts[form] = replace(layout, decoding=decoding)
             self.note(units.note)

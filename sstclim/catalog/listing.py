@@ -8,7 +8,7 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 
-from sstclim.catalog.names import COMPRESSED, is_plainly_not_data
+from sstclim.catalog.names import COMPRESSED, is_plainly_not_data, is_table
 from sstclim.errors import InputError
 
 
@@ -36,7 +36,7 @@ def _expand(given: str) -> Iterator[str]:
         return
     if stat.S_ISDIR(mode):
         yield from _walk(given, {os.path.realpath(given)})
-    elif not is_plainly_not_data(os.path.basename(given)):  # the shell expands `folder/*` too
+    elif _may_be_meant(os.path.basename(given)):
         yield given
 
 
@@ -55,8 +55,13 @@ def _matches(pattern: str) -> Iterator[str]:
         parent, name = os.path.split(path)
         if name in ("", os.curdir, os.pardir) or os.path.join(parent, name) in folders:
             yield from _walk(path, {os.path.realpath(path)})
-        elif not is_plainly_not_data(name):
+        elif _may_be_meant(name):
             yield path
+
+
+def _may_be_meant(name: str) -> bool:
+    """For a file that was named, which the shell also does for all of `folder/*`."""
+    return not is_plainly_not_data(name) or is_table(name)
 
 
 def _walk(folder: str, roots: set[str]) -> Iterator[str]:

@@ -9,10 +9,11 @@ import re
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".Z")
 
 _NETCDF = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5")
+_TABLES = (".csv", ".tsv", ".txt")
 _OTHER_EXTENSIONS = {
     *("aria2", "bak", "crdownload", "download", "lock", "part", "partial", "swp", "temp", "tmp"),
     *("md5", "sha1", "sha256", "sha512"),
-    *("csv", "htm", "html", "jpg", "md", "pdf", "png", "rst", "svg", "txt", "xml"),
+    *("csv", "htm", "html", "jpg", "md", "pdf", "png", "rst", "svg", "tsv", "txt", "xml"),
     *("cfg", "err", "ini", "json", "log", "out", "toml", "yaml", "yml"),
     *("ipynb", "m", "py", "r", "sh"),
     *("tar", "tgz", "zip"),
@@ -28,6 +29,11 @@ def is_plainly_not_data(name: str) -> bool:
         return True
     _, dot, extension = name.rpartition(".")
     return bool(dot) and extension.lower() in _OTHER_EXTENSIONS
+
+
+def is_table(path: str) -> bool:
+    """Whether it may hold a point series as text."""
+    return path[-4:].lower() in _TABLES and not os.path.basename(path).startswith((".", "~$"))
 
 
 def claims_data(path: str) -> bool:

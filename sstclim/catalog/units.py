@@ -42,6 +42,14 @@ def stated_units(field: Variable) -> Units | None:
     return None if word in _NO_UNITS else Units(field.text("units"))
 
 
+def units_named(text: str) -> Units | None:
+    """Of a column's heading; None if it names none."""
+    word = re.sub(r"[\s_.]", "", text.lower())
+    if _CELSIUS.fullmatch(word) or _KELVIN.fullmatch(word):
+        return Units(CELSIUS, 0 if _CELSIUS.fullmatch(word) else -KELVIN_AT_0_C)
+    return None if word in _NO_UNITS else Units(text)
+
+
 def find_units(field: Variable, file: DataFile) -> Units | None:
     """None if only the values could tell, and this file has none."""
     stated = stated_units(field)
