@@ -103,7 +103,8 @@ def _header_and_body(
             if not any(each.cells == row.cells for each in rows[:first] if each is not row):
                 return cells, body
     if first == len(rows):
-        raise InputError(f"{path} has no line with a date and a value. {_EXAMPLE}")
+        lack = "has no line with a date and a value" if rows else "is empty"
+        raise InputError(f"{path} {lack}. {_EXAMPLE}")
     body = rows[first:]
     if first and sum(map(bool, rows[first - 1].cells)) > 1:
         if any(map(is_number, rows[first - 1].cells)):  # a record with a faulty date

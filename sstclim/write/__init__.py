@@ -14,11 +14,15 @@ __all__ = ["Day", "Output", "closing", "is_single_file", "on_disk"]
 
 
 def is_single_file(output: str) -> bool:
-    return output.lower().endswith(".nc")
+    return output.lower().endswith((".nc", ".csv"))
 
 
 def on_disk(job: Job, resources: Resources, warn: Callable[[str], None]) -> Output:
     """The output that the settings name. Nothing is written before its `expect`."""
+    if job.settings.output.lower().endswith(".csv"):
+        from sstclim.write.table import TableOutput
+
+        return TableOutput(job, warn)
     if is_single_file(job.settings.output):
         return SingleOutput(job, warn, resources)
     return FolderOutput(job, warn)
