@@ -7,63 +7,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "builds.h"
+#include "binding.h"
 #include "read.h"
 #include "results.h"
 #include "tile.h"
 
-namespace nb = nanobind;
 using namespace sstclim;
 
 namespace {
-
-std::string text(nb::handle bytes) {
-  const auto held = nb::cast<nb::bytes>(bytes);
-  return {held.c_str(), held.size()};
-}
-
-// Where a buffer of at least `bytes` begins. It stays there while its owner lives.
-char* address(nb::handle owner, size_t bytes) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(owner.ptr(), &view, PyBUF_SIMPLE)) throw nb::python_error();
-  char* first = static_cast<char*>(view.buf);
-  const bool enough = size_t(view.len) >= bytes;
-  PyBuffer_Release(&view);
-  if (!enough) throw nb::value_error("a buffer is too small for its job");
-  return first;
-}
-
-char* aligned(nb::handle owner, size_t bytes) {
-  char* first = address(owner, bytes);
-  if (reinterpret_cast<uintptr_t>(first) % 64) throw nb::value_error("a buffer is not aligned");
-  return first;
-}
-
-// A job with the Python objects that it points into, which it outlives by no item.
-struct Handle {
-  std::shared_ptr<Team> team;
-  std::shared_ptr<Job> job;
-  nb::object owners;
-
-  ~Handle() { team->cancel(*job); }
-};
-
-struct Crew {
-  std::shared_ptr<Team> team;
-  const Simd* simd = nullptr;
-  int64_t read_bytes;
-
-  Crew(int threads, const std::string& name, int64_t read_bytes)
-      : team(std::make_shared<Team>(threads)), read_bytes(read_bytes) {
-    for (const Simd* build : usable_builds())
-      if (name == build->name) simd = build;
-    if (!simd) throw nb::value_error("no such instruction set here");
-  }
-  Handle* start(std::shared_ptr<Job> job, bool urgent, nb::object owners) const {
-    team->submit(job, urgent);
-    return new Handle{team, std::move(job), std::move(owners)};
-  }
-};
 
 Handle* start_reading(const Crew& crew, bool exact, size_t years, int64_t top, int64_t bottom,
                       const std::vector<std::array<int64_t, 2>>& spans, nb::list rows) {
@@ -232,4 +183,5 @@ NB_MODULE(_native, module) {
       .def("average", start_averaging)
       .def("write", start_writing)
       .def("close", [](Crew& crew) { crew.team->close(); }, unlocked);
+  bind_heatwaves(module);
 }

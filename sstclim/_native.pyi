@@ -84,3 +84,36 @@ class Team:
         self, targets: list[tuple[bytes, int | memoryview, list[_Patch]]], sync: bool, /
     ) -> Job: ...
     def close(self) -> None: ...
+
+PARCEL_CELLS: int
+STATE_BYTES: int  # that a detector keeps for each cell
+PAGE_BYTES: int  # that the ledger holds for each parcel until it is sealed
+
+class Ledger:
+    def __init__(self, memory: memoryview, descriptor: int, path: bytes, /) -> None: ...
+    def extend(self, first_cell: int, cells: int, /) -> int: ...
+    def count(self, parcel: int, /) -> int: ...
+    def enter(self, parcel: int, records: Any, /) -> None: ...
+    def sort(self, parcel: int, records: Any, /) -> None: ...
+
+class Detector:
+    def __init__(
+        self,
+        team: Team,
+        rule: tuple[float, float, float, int, int],
+        coding: tuple[bool, float, float],  # exact, scale, offset
+        single: bool,
+        seas: Any,
+        thresh: Any,
+        rows: Any,
+        sea: Any,
+        state: memoryview,
+        categories: Any | None,
+        ledger: Ledger,
+        first_parcel: int,
+        first_cell: int,
+        /,
+    ) -> None: ...
+    def start(self, slot: memoryview, slot_days: int, first_day: int, days: int, /) -> Job: ...
+
+def format_events(records: Any, places: Any, dates: bytes, /) -> bytes: ...

@@ -25,6 +25,7 @@ NEWEST_FORMAT = 1
 _DAY_FILE = re.compile(r"([0-9]{2})([0-9]{2})\.nc")
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")
 _ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
+_DECODING = {"scale_factor", "add_offset", "missing_value", "valid_min", "valid_max", "valid_range"}
 _MOST_CACHE_BYTES = 256 << 20  # for each of the two variables
 
 
@@ -41,6 +42,8 @@ class SavedClimatology(ABC):
     days: tuple[MonthDay, ...]  # in calendar order
     percentiles: tuple[float, ...] | None  # None: one threshold, and the file does not say which
     assumptions: tuple[str, ...] = ()  # what the file left open, in sentences to show the user
+    units: str  # empty if it does not say
+    single: bool  # its numbers have float32's precision at best
 
     def __init__(self, path: str, header: netCDF4.Dataset, header_path: str) -> None:
         self.path = path
@@ -51,6 +54,11 @@ class SavedClimatology(ABC):
     @abstractmethod
     def read(self, day: MonthDay) -> SavedDay:
         """One of `days`."""
+
+    def plain_offsets(self, days: list[MonthDay], level: int) -> NDArray[np.int64] | None:
+        """Where in the file the mean's and one threshold's maps begin, as [2][day], if they are
+        plain floats in the order of the grid."""
+        return None
 
     def close(self) -> None:  # noqa: B027 (a folder holds nothing open)
         pass
@@ -90,6 +98,7 @@ class _DayFiles(SavedClimatology):
             _check_kind(dataset, self._first, "Climmean")
             super().__init__(path, dataset, self._first)
             self._thresholds = _threshold_names(dataset, self._first)
+            self.units, self.single = _numbers(dataset[next(iter(self._thresholds.values()))])
         self.percentiles = tuple(self._thresholds)
 
     def read(self, day: MonthDay) -> SavedDay:
@@ -127,12 +136,29 @@ class _CfFile(SavedClimatology):
         self.percentiles, self._levels = _stored_percentiles(dataset, path)
         self._seas = _Maps(dataset, path, "seas", self._day_dimension)
         self._thresh = _Maps(dataset, path, "thresh", self._day_dimension, *self._levels[0])
+        self.units, self.single = _numbers(dataset["thresh"])
 
     def read(self, day: MonthDay) -> SavedDay:
         step = {self._day_dimension: self._steps[day]}
         with _reading(self.path):
             thresh = [self._thresh.read({**step, **level}) for level in self._levels]
             return SavedDay(self._seas.read(step), np.stack(thresh))
+
+    def plain_offsets(self, days: list[MonthDay], level: int) -> NDArray[np.int64] | None:
+        maps = self._seas, self._thresh
+        dtype = np.dtype("<f4" if self.single else "<f8")
+        if not (self._steps.keys() >= set(days) and all(each.is_plain(dtype) for each in maps)):
+            return None
+        import h5py
+
+        with _reading(self.path), open(self.path, "rb") as raw, h5py.File(raw, "r") as file:
+            starts = [file[name].id.get_offset() for name in ("seas", "thresh")]
+        if None in starts:
+            return None
+        steps = np.array([self._steps[day] for day in days])
+        before = np.stack([steps, steps + level * len(self.days)])
+        offsets: NDArray[np.int64] = before * self.grid.cells * dtype.itemsize + np.c_[starts]
+        return offsets
 
     def close(self) -> None:
         if self._dataset.isopen():
@@ -156,6 +182,19 @@ class _Maps:
             raise _malformed(path, f"its {name} has the dimensions ({found}), not ({needed})")
         if stacked:
             _cache_a_days_chunks(variable, stacked[0])
+        self._order = (*reversed(stacked), *self._plane)
+
+    def is_plain(self, dtype: np.dtype[Any]) -> bool:
+        """Whether its bytes are its values, map after map, with NaN for missing."""
+        variable = self._variable
+        return bool(
+            variable.dimensions == self._order
+            and variable.dtype == dtype
+            and variable.endian() == "little"
+            and variable.chunking() == "contiguous"
+            and np.isnan(getattr(variable, "_FillValue", 0))
+            and _DECODING.isdisjoint(variable.ncattrs())
+        )
 
     def read(self, position: dict[str, int]) -> NDArray[np.float64]:
         dimensions = self._variable.dimensions
@@ -208,6 +247,10 @@ def _variable(dataset: netCDF4.Dataset, path: str, *names: str) -> netCDF4.Varia
                 raise _malformed(path, f"its {name} does not hold numbers")
             return variable
     raise _malformed(path, f"it has no variable {names[0]}")
+
+
+def _numbers(variable: netCDF4.Variable[Any]) -> tuple[str, bool]:
+    return str(getattr(variable, "units", "")), variable.dtype.itemsize < 8
 
 
 def _floats(values: Any) -> NDArray[np.float64]:

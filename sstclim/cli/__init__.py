@@ -19,6 +19,7 @@ from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarni
 
 COMMANDS = {
     "run": "compute a baseline (the default)",
+    "detect": "find marine heatwaves or cold spells",
     "plan": "say what `run` would do, and compute nothing",
     "demo": "make a small archive, run on it, and check the result",
     "validate": "compare a result with a reference",

@@ -6,12 +6,13 @@ import argparse
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sstclim.config.layers import Given, combine
+from sstclim.config.detection import DETECT_OPTIONS, DetectSettings
+from sstclim.config.layers import Given, combine, combine_for_detect
 from sstclim.config.scalars import is_switch_word
-from sstclim.config.settings import INPUT, OPTIONS, Settings, flag
+from sstclim.config.settings import INPUT, OPTIONS, OUTPUT, Option, Settings, flag
 from sstclim.errors import InputError, SstclimWarning
 
 DEFAULT_FILE = "sstclim.yaml"
@@ -26,7 +27,21 @@ _SHAPES: dict[str, dict[str, Any]] = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add INPUT, --config and a flag for each setting. One that is not given parses to None."""
-    titles = dict.fromkeys(option.group for option in OPTIONS.values())
+    _add_flags(parser, OPTIONS)
+    parser.add_argument(
+        "--no-compress", dest="compress", help=argparse.SUPPRESS, action="append_const", const="0"
+    )
+
+
+def add_detect_arguments(parser: argparse.ArgumentParser, outputs: bool = True) -> None:
+    """The same for `detect`; without `outputs`, for a command that has outputs of its own."""
+    kept = {key: each for key, each in DETECT_OPTIONS.items() if outputs or each.group != OUTPUT}
+    _add_flags(parser, kept)
+    parser.set_defaults(detect_keys=tuple(kept))
+
+
+def _add_flags(parser: argparse.ArgumentParser, options: Mapping[str, Option]) -> None:
+    titles = dict.fromkeys(option.group for option in options.values())
     groups = {title: parser.add_argument_group(title) for title in titles}
     groups[INPUT].add_argument("input", nargs="*", metavar="INPUT", help=OPTIONS["input"].help)
     groups[INPUT].add_argument(
@@ -35,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"YAML with these flags as keys (default: ${FILE_VARIABLE}, else ./{DEFAULT_FILE}); "
         "flags win, and --no-SWITCH turns a switch off",
     )
-    for key, option in OPTIONS.items():
+    for key, option in options.items():
         if key == "input":
             continue
         add = groups[option.group].add_argument
@@ -46,13 +61,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add(*names, help=option.help, action="store_const", const=True)
             off = flag(f"no_{key}")
             add(off, dest=key, help=argparse.SUPPRESS, action="store_const", const=False)
-    parser.add_argument(
-        "--no-compress", dest="compress", help=argparse.SUPPRESS, action="append_const", const="0"
-    )
 
 
 def from_arguments(namespace: argparse.Namespace) -> Settings:
-    return combine(_config_file(namespace.config), _given(namespace))
+    return combine(_config_file(namespace.config), _given(namespace, OPTIONS))
+
+
+def from_detect_arguments(namespace: argparse.Namespace) -> DetectSettings:
+    given = _given(namespace, namespace.detect_keys)
+    return combine_for_detect(_config_file(namespace.config), given)
 
 
 def _config_file(named: str | None) -> str | None:
@@ -75,8 +92,8 @@ def _config_file(named: str | None) -> str | None:
     return None
 
 
-def _given(namespace: argparse.Namespace) -> Iterator[Given]:
-    found = {key: getattr(namespace, key) for key in OPTIONS}
+def _given(namespace: argparse.Namespace, keys: Iterable[str]) -> Iterator[Given]:
+    found = {key: getattr(namespace, key) for key in keys}
     # argparse lets a flag of variable length take the INPUT that follows it; hand that back.
     inputs = list(found["input"] or ())
     percentiles = []
@@ -85,13 +102,13 @@ def _given(namespace: argparse.Namespace) -> Iterator[Given]:
         percentiles += words[:end]
         inputs += words[end:]
     level = None
-    for word in found["compress"] or ():
+    for word in found.get("compress") or ():
         level = word
         if _is_input(word) and (os.path.lexists(word) or not is_switch_word(word)):
             inputs.append(word)
             level = "1"
     found.update(input=inputs or None, percentile=percentiles or None, compress=level)
-    return (Given(key, value, flag(key)) for key, value in found.items())
+    return (Given(key, value, flag(key)) for key, value in found.items() if value is not None)
 
 
 def _is_input(word: str) -> bool:

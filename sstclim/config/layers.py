@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from sstclim.config import values
+from sstclim.config.detection import BASELINE_KEYS, DETECT_OPTIONS, DetectSettings
 from sstclim.config.scalars import plain, show, suggest
-from sstclim.config.settings import OPTIONS, PRESETS, Settings
+from sstclim.config.settings import OPTIONS, PRESETS, Option, Settings
 from sstclim.errors import InputError, SstclimWarning
 
 # Words that mean a setting but are too far from its name for difflib.
@@ -45,27 +46,20 @@ def from_keywords(**keywords: object) -> Settings:
     return combine(config, (Given(key, value, key) for key, value in keywords.items()))
 
 
+def from_detect_keywords(**keywords: object) -> DetectSettings:
+    config = keywords.pop("config", None)
+    return combine_for_detect(config, (Given(key, value, key) for key, value in keywords.items()))
+
+
 def combine(config: object, given: Iterable[Given]) -> Settings:
     """The settings of the YAML file `config`, if there is one, overridden by `given`."""
-    upper = _read_layer(given)
-    lower: dict[str, Any] = {}
-    path = None
-    if config is not None:
-        from sstclim.config.yaml_file import read_entries
-
-        try:
-            path = values.path(config)
-        except ValueError as error:
-            raise InputError(f"config: {error}") from None
-        lower = _read_layer(Given(*entry) for entry in read_entries(path))
-    chosen = {**lower, **upper}
+    upper = _read_layer(given, OPTIONS)
+    path, lower = _read_file(config, OPTIONS)
+    chosen = _overlay(lower, upper)
 
     # A layer never contradicts itself, so where two settings clash the file's gives way.
     if upper.get("backend", "gpu") != "gpu":
         chosen["gpus_per_node"] = None
-    for loud, soft in (("verbose", "quiet"), ("quiet", "verbose")):
-        if upper.get(loud):
-            chosen[soft] = False
     if chosen.get("gpus_per_node"):
         chosen["backend"] = "gpu"
 
@@ -81,16 +75,58 @@ def combine(config: object, given: Iterable[Given]) -> Settings:
     return settings
 
 
-def _read_layer(given: Iterable[Given]) -> dict[str, Any]:
+def combine_for_detect(config: object, given: Iterable[Given]) -> DetectSettings:
+    given = list(given)
+    upper = _read_layer(given, DETECT_OPTIONS)
+    path, lower = _read_file(config, DETECT_OPTIONS)
+    # One file may serve both commands, and then its `output` is where `run` puts the baseline.
+    output = lower.get("output", "")
+    if not output.lower().endswith(".csv") and lower.get("climatology", output) == output:
+        lower.pop("output", None)
+    shaping = [each.where for each in given if each.key in BASELINE_KEYS and each.key in upper]
+    if shaping and "climatology" in upper:
+        raise InputError(
+            f"{shaping[0]}: it shapes a new baseline, but a saved climatology is named too. "
+            "Drop one of the two."
+        )
+    if shaping:
+        lower.pop("climatology", None)
+    return DetectSettings(**_overlay(lower, upper), config=path)
+
+
+def _read_file(config: object, options: Mapping[str, Option]) -> tuple[str | None, dict[str, Any]]:
+    """Its path and its settings, less those that only another command has."""
+    if config is None:
+        return None, {}
+    from sstclim.config.yaml_file import read_entries
+
+    try:
+        path = values.path(config)
+    except ValueError as error:
+        raise InputError(f"config: {error}") from None
+    others = {*OPTIONS, *DETECT_OPTIONS}.difference(options)
+    entries = (Given(*entry) for entry in read_entries(path) if entry[0] not in others)
+    return path, _read_layer(entries, options)
+
+
+def _overlay(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    chosen = {**lower, **upper}
+    for loud, soft in (("verbose", "quiet"), ("quiet", "verbose")):
+        if upper.get(loud):
+            chosen[soft] = False
+    return chosen
+
+
+def _read_layer(given: Iterable[Given], options: Mapping[str, Option]) -> dict[str, Any]:
     layer: dict[str, Any] = {}
     places = {}
     for key, value, where in given:
-        if key not in OPTIONS:
-            raise InputError(f"{where}: no such setting. {_way_out(key)}")
+        if key not in options:
+            raise InputError(f"{where}: no such setting. {_way_out(key, options)}")
         if value is None:
             continue
         try:
-            layer[key] = OPTIONS[key].read(plain(value))
+            layer[key] = options[key].read(plain(value))
         except ValueError as error:
             raise InputError(f"{where}: {error}") from None
         places[key] = where
@@ -106,5 +142,5 @@ def _read_layer(given: Iterable[Given]) -> dict[str, Any]:
     return layer
 
 
-def _way_out(key: str) -> str:
-    return suggest(_SYNONYMS.get(key, key), OPTIONS) or f"There are: {', '.join(OPTIONS)}."
+def _way_out(key: str, options: Mapping[str, Option]) -> str:
+    return suggest(_SYNONYMS.get(key, key), options) or f"There are: {', '.join(options)}."

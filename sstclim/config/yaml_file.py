@@ -18,7 +18,7 @@ from sstclim.errors import InputError, show_bytes
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 4_000_000  # room to list 100 years of daily files
-_PATH_KEYS = ("input", "output", "report")
+_PATH_KEYS = ("input", "output", "report", "climatology", "yearly", "categories")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _FORM = "Write one `key: value` a line."
 _QUOTE = "Put a value that starts with * or & in quotes."

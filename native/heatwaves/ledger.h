@@ -1,0 +1,59 @@
+// Events are found in the order of time, and wanted in the order of cells. The ledger keeps them by
+// parcel, a few hundred neighbouring cells, in memory while that lasts and then in a file. A parcel
+// is small enough to be sorted by itself, so no event is moved more than twice.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sstclim {
+
+// As RECORD in sstclim/heatwaves/records.py. Days count from the first of the input.
+struct Event {
+  int32_t cell, start, peak, end, category, unused;
+  double max, cumulative, deviation, onset, decline;
+};
+
+// Threads may work on different parcels at once.
+class Ledger {
+ public:
+  static constexpr size_t kParcelCells = 512, kPageEvents = 512;
+
+  Ledger(char* memory, size_t memory_bytes, int descriptor, std::string path)
+      : memory(memory), memory_bytes(memory_bytes), descriptor(descriptor), path(std::move(path)) {}
+
+  // Adds parcels for `cells` more cells from `first_cell`, and gives the number of the first.
+  size_t extend(int32_t first_cell, size_t cells);
+  // A cell's events must come in the order of time.
+  void add(size_t parcel, const Event& event);
+  // Puts away what `add` still holds.
+  void seal(size_t parcel);
+  size_t count(size_t parcel) const { return parcels.at(parcel).count; }
+  void sort(size_t parcel, Event* to) const;
+
+ private:
+  struct Page {
+    bool in_file;
+    size_t offset, events;
+  };
+  struct Parcel {
+    int32_t first_cell;
+    size_t count = 0;
+    std::vector<Event> open;
+    std::vector<Page> pages;
+    std::vector<uint32_t> by_cell = std::vector<uint32_t>(kParcelCells);
+  };
+
+  char* const memory;
+  const size_t memory_bytes;
+  const int descriptor;
+  const std::string path;
+  std::atomic<size_t> memory_used{0}, file_used{0};
+  std::vector<Parcel> parcels;
+
+  void put_away(Parcel& parcel);
+};
+
+}  // namespace sstclim

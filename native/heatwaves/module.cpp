@@ -1,0 +1,146 @@
+// The part of sstclim._native that finds events, keeps them and prints them.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
+
+#include <cstring>
+
+#include "../binding.h"
+#include "../tile.h"
+#include "detector.h"
+#include "table.h"
+
+namespace sstclim {
+namespace screens {
+extern const Screen baseline, avx2, avx512;
+}
+
+namespace {
+
+constexpr size_t kStateBytes = sizeof(Watch) + sizeof(double) + sizeof(bool);
+
+Screen screen_like(const Simd& simd) {
+#ifdef SSTCLIM_X86
+  if (!strcmp(simd.name, "avx512")) return screens::avx512;
+  if (!strcmp(simd.name, "avx2")) return screens::avx2;
+#endif
+  return screens::baseline;
+}
+
+template <class Item>
+Item* items(nb::handle owner, size_t count) {
+  return reinterpret_cast<Item*>(address(owner, count * sizeof(Item)));
+}
+
+// For work on one of Python's threads, where a failure is an OSError.
+template <class Work>
+void without_the_lock(Work work) {
+  try {
+    const nb::gil_scoped_release unlocked;
+    work();
+  } catch (const Failure& failure) {
+    errno = int(failure.number);
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+  }
+}
+
+struct BoundDetector {
+  const Crew* crew;
+  Detector detector;
+  nb::object owners;
+};
+
+using RuleFields = std::tuple<double, double, double, int, int>;
+
+void make_detector(BoundDetector* bound, nb::handle team, RuleFields rule,
+                   std::tuple<bool, double, double> coding, bool single, nb::object seas,
+                   nb::object thresh, nb::object rows, nb::object sea, nb::object state,
+                   std::optional<nb::object> categories, nb::handle ledger, size_t first_parcel,
+                   int32_t first_cell) {
+  const size_t cells = nb::len(sea), climatology_rows = nb::len(seas);
+  const size_t field_bytes = climatology_rows * cells * (single ? 4 : 8);
+  const Crew& crew = nb::cast<const Crew&>(team);
+  const auto [exact, scale, offset] = coding;
+  Detector d{};
+  d.screen = screen_like(*crew.simd);
+  d.rule = std::apply([](auto... fields) { return Rule{fields...}; }, rule);
+  d.band = {exact, single, scale, offset, address(seas, field_bytes), address(thresh, field_bytes),
+            cells};
+  d.record_days = nb::len(rows), d.rows = items<int32_t>(rows, d.record_days);
+  for (int day = 0; day < d.record_days; ++day)
+    if (d.rows[day] >= int(climatology_rows)) throw nb::value_error("no such day of the year");
+  d.sea = items<bool>(sea, cells);
+  d.watches = reinterpret_cast<Watch*>(aligned(state, cells * kStateBytes));
+  d.latest = reinterpret_cast<double*>(d.watches + cells);
+  d.busy = reinterpret_cast<bool*>(d.latest + cells);
+  if (categories) {
+    d.category_days = nb::len(*categories);
+    d.categories = items<int8_t>(*categories, d.category_days * cells);
+  }
+  d.ledger = nb::cast<Ledger*>(ledger), d.first_parcel = first_parcel, d.first_cell = first_cell;
+  d.ledger->count(first_parcel + (cells - 1) / Ledger::kParcelCells);  // throws if it has too few
+  new (bound) BoundDetector{
+      &crew, d, nb::make_tuple(team, seas, thresh, rows, sea, state, categories, ledger)};
+}
+
+Handle* start_detecting(const BoundDetector& bound, nb::object slot, int slot_days, int first_day,
+                        int days) {
+  const Detector& detector = bound.detector;
+  if (first_day < 0 || days < 1 || days > slot_days || first_day + days > detector.record_days)
+    throw nb::value_error("no such days");
+  const size_t padded = (detector.band.cells + kTileCells - 1) / kTileCells * kTileCells;
+  const char* samples = aligned(slot, padded * slot_days * (detector.band.exact ? 8 : 2));
+  return bound.crew->start(detect_job(detector, {samples, slot_days, first_day, days}), true,
+                           nb::make_tuple(slot, bound.owners));
+}
+
+void bind_ledger(nb::module_& module) {
+  nb::class_<Ledger>(module, "Ledger")
+      .def(
+          "__init__",
+          [](Ledger* ledger, nb::handle memory, int descriptor, nb::bytes path) {
+            new (ledger) Ledger(aligned(memory, 0), nb::len(memory), descriptor, text(path));
+          },
+          nb::keep_alive<1, 2>())
+      .def("extend", &Ledger::extend)
+      .def("count", &Ledger::count)
+      .def("enter",
+           [](Ledger& ledger, size_t parcel, nb::handle records) {
+             const size_t count = nb::len(records);
+             const Event* events = items<Event>(records, count);
+             without_the_lock([&] {
+               for (size_t i = 0; i < count; ++i) ledger.add(parcel, events[i]);
+               ledger.seal(parcel);
+             });
+           })
+      .def("sort", [](const Ledger& ledger, size_t parcel, nb::handle records) {
+        Event* to = items<Event>(records, ledger.count(parcel));
+        without_the_lock([&] { ledger.sort(parcel, to); });
+      });
+}
+
+}  // namespace
+
+void bind_heatwaves(nb::module_& module) {
+  module.attr("PARCEL_CELLS") = Ledger::kParcelCells;
+  module.attr("STATE_BYTES") = kStateBytes;
+  module.attr("PAGE_BYTES") = Ledger::kPageEvents * sizeof(Event);
+  bind_ledger(module);
+  const auto any = nb::arg();
+  nb::class_<BoundDetector>(module, "Detector")
+      .def("__init__", make_detector, any, any, any, any, any, any, any, any, any, nb::arg().none(),
+           any, any, any)
+      .def("start", start_detecting);
+  module.def("format_events", [](nb::handle records, nb::handle places, nb::bytes dates) {
+    const size_t count = nb::len(records);
+    const Event* events = items<Event>(records, count);
+    const double* degrees = items<double>(places, 2 * count);
+    const char* texts = dates.c_str();
+    const size_t days = dates.size() / kDateBytes;
+    std::string lines;
+    without_the_lock([&] { lines = format_events(events, count, degrees, texts, days); });
+    return nb::bytes(lines.data(), lines.size());
+  });
+}
+
+}  // namespace sstclim

@@ -1,0 +1,39 @@
+// The part of detection that is compiled once for each instruction set. As in ../simd.h, only
+// plain structures cross this line.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace sstclim {
+
+// What makes an event. Differences are multiplied by `sign`, so a cold spell is a heatwave too.
+struct Rule {
+  double sign;
+  double tie, relative_tie;  // an excess must beat the first, and the second times the threshold
+  int min_duration, max_gap;
+};
+
+// A band's samples are float64 if `exact`, and otherwise codes for `code * scale + offset`. Its
+// climatology is float32 if `single`, laid out [row][cells].
+struct Band {
+  bool exact, single;
+  double scale, offset;
+  const char *seas, *thresh;
+  size_t cells;
+};
+
+constexpr int kStretchDays = 64;
+
+// Up to kStretchDays days of one tile.
+struct Stretch {
+  const char* samples;  // [day][kTileCells]
+  const int32_t* rows;  // of the climatology, for each day; negative if it has none
+  int days;
+  size_t first_cell, cells;
+};
+
+// Sets bit d of `beyond[cell]` if that cell is beyond its threshold on day d.
+using Screen = void (*)(const Rule&, const Band&, const Stretch&, uint64_t* beyond);
+
+}  // namespace sstclim

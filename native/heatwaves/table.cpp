@@ -1,0 +1,66 @@
+#include "table.h"
+
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <stdexcept>
+
+namespace sstclim {
+namespace {
+
+constexpr size_t kNumberBytes = 32, kLineBytes = 13 * kNumberBytes, kUsualLineBytes = 120;
+
+char* put_digits(char* to, uint64_t number, int least) {
+  int count = 1;
+  for (uint64_t rest = number; rest /= 10;) ++count;
+  count = count < least ? least : count;
+  for (int i = count; i--; number /= 10) to[i] = char('0' + number % 10);
+  return to + count;
+}
+
+// Six decimals and a comma; NaN is an empty field. printf is ten times slower, and obeys the
+// locale.
+char* put_real(char* to, double value) {
+  if (std::fabs(value) < 1e12) {
+    const uint64_t millionths = uint64_t(std::fabs(value) * 1e6 + 0.5);
+    if (value < 0 && millionths) *to++ = '-';
+    to = put_digits(to, millionths / 1000000, 1);
+    *to++ = '.';
+    to = put_digits(to, millionths % 1000000, 6);
+  } else if (std::isfinite(value)) {
+    const int power = int(std::log10(std::fabs(value))) - 15;
+    to += snprintf(to, kNumberBytes, "%.0fe%d", value / std::pow(10.0, power), power);
+  } else if (std::isinf(value)) {
+    to += snprintf(to, kNumberBytes, "%f", value);
+  }
+  *to++ = ',';
+  return to;
+}
+
+}  // namespace
+
+std::string format_events(const Event* events, size_t count, const double* places,
+                          const char* dates, size_t days) {
+  std::string text;
+  text.reserve(count * kUsualLineBytes);
+  for (size_t i = 0; i < count; ++i) {
+    const Event& event = events[i];
+    char line[kLineBytes];
+    char* to = put_real(put_real(line, places[2 * i]), places[2 * i + 1]);
+    for (const size_t day : {event.start, event.peak, event.end}) {
+      if (day >= days) throw std::out_of_range("an event lies outside the record");
+      memcpy(to, dates + day * kDateBytes, kDateBytes);
+      to += kDateBytes, *to++ = ',';
+    }
+    const int duration = event.end - event.start + 1;
+    to = put_digits(to, duration, 1), *to++ = ',';
+    for (const double value : {event.max, event.cumulative / duration, event.cumulative,
+                               event.deviation, event.onset, event.decline})
+      to = put_real(to, value);
+    *to++ = char('0' + event.category), *to++ = '\n';
+    text.append(line, to);
+  }
+  return text;
+}
+
+}  // namespace sstclim

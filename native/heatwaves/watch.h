@@ -1,0 +1,90 @@
+// One cell's events, a day at a time. No day is ever looked at again: a run that may yet prove too
+// short is tallied both by itself and as the continuation of the event before it, and the day that
+// makes it long enough picks one of the two. So sums run in the order of time, however it is cut.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "ledger.h"
+#include "screen.h"
+
+namespace sstclim {
+
+struct Reading {
+  double anomaly;
+  int category;
+};
+
+// Of the days from `start` to `end`. The squares are about `first`, so that little cancels.
+struct Tally {
+  int32_t start, end, peak_day, category;
+  double before, first, last, peak, sum, squares;
+
+  void begin(int day, double anomaly_before, Reading today) {
+    const double anomaly = today.anomaly;
+    *this = {day, day, day, today.category, anomaly_before, anomaly, anomaly, anomaly, anomaly, 0};
+  }
+  void add(int day, Reading today) {
+    end = day, last = today.anomaly, category = std::max(category, today.category);
+    peak_day = last > peak ? day : peak_day;
+    peak = last > peak ? last : peak;
+    sum += last, squares += (last - first) * (last - first);
+  }
+};
+
+// All zeros is a cell that has seen nothing.
+struct Watch {
+  Tally event;   // through the last run that was long enough
+  Tally joined;  // the same and every day since
+  Tally run;
+  double after;        // the anomaly on the day after `event`
+  int32_t run_length;  // up to today
+  bool has_event;
+
+  bool idle() const { return !has_event && !run_length; }
+
+  // Gives the first day that today has made part of an event, or one after today.
+  int beyond(const Rule& rule, int day, double anomaly_before, Reading today) {
+    if (++run_length > rule.min_duration) return event.add(day, today), day;
+    run_length == 1 ? run.begin(day, anomaly_before, today) : run.add(day, today);
+    if (has_event) joined.add(day, today);
+    if (run_length < rule.min_duration) return day + 1;
+    const int first = has_event ? event.end + 1 : run.start;
+    event = has_event ? joined : run, has_event = true;
+    return first;
+  }
+
+  // Gives whether the event is now over: no later run could join it.
+  bool within(const Rule& rule, int day, Reading today) {
+    run_length = 0;
+    if (!has_event) return false;
+    if (day == event.end + 1) after = today.anomaly, joined = event;
+    joined.add(day, today);
+    has_event = day - event.end <= rule.max_gap;
+    return !has_event;
+  }
+
+  // Rates run to half a day outside the event, or else to the record's own first or last day.
+  Event finished(const Rule& rule, int32_t cell, int record_days) const {
+    const Tally& e = event;
+    const auto rate = [&](int days, double edge, bool has_outside, double outside) {
+      if (has_outside) return (e.peak - 0.5 * (edge + outside)) / (days + 0.5);
+      return days ? (e.peak - edge) / days : 0.0;
+    };
+    const double days = e.end - e.start + 1, shift = e.sum / days - e.first;
+    return {cell,
+            e.start,
+            e.peak_day,
+            e.end,
+            e.category,
+            0,
+            rule.sign * e.peak,
+            rule.sign * e.sum,
+            std::sqrt(std::max(e.squares / days - shift * shift, 0.0)),
+            rate(e.peak_day - e.start, e.first, e.start > 0, e.before),
+            rate(e.end - e.peak_day, e.last, e.end + 1 < record_days, after)};
+  }
+};
+
+}  // namespace sstclim

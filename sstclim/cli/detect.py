@@ -1,0 +1,46 @@
+"""Find marine heatwaves or cold spells."""
+
+from __future__ import annotations
+
+import argparse
+
+from sstclim.config import add_detect_arguments, from_detect_arguments
+from sstclim.errors import show_bytes
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_detect_arguments(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    settings = from_detect_arguments(args)
+    from sstclim.heatwaves.files import paths_of
+    from sstclim.heatwaves.run import run
+    from sstclim.progress import Terminal
+    from sstclim.progress.words import counted
+    from sstclim.resources import discover, peak_resident_bytes
+
+    resources, terminal = discover(settings.baseline), Terminal(settings.baseline)
+
+    def tell(line: str) -> None:
+        terminal.close()
+        if not settings.quiet:
+            print(line, flush=True)
+
+    for hint in resources.hints:
+        terminal.warned(hint)
+    try:
+        outcome = run(settings, resources, terminal, tell)
+    finally:
+        terminal.close()
+    if settings.verbose:
+        stages = (f"{stage} {seconds:.3f} s" for stage, seconds in outcome.seconds.items())
+        tell(f"On the clock: {', '.join(stages)}")
+    place = ", ".join(paths_of(settings).values())
+    if not outcome.is_in_place:
+        place = f"a part of {place}, which the last shard will complete,"
+    tell(
+        f"Wrote {counted(outcome.events, 'cold spell' if settings.cold else 'heatwave')} to {place} "
+        f"in {sum(outcome.seconds.values()):.2f} s; peak memory {show_bytes(peak_resident_bytes())}"
+    )
+    return 0

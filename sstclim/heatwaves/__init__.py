@@ -1,0 +1,13 @@
+"""Marine heatwaves and cold spells: from an input and a baseline to a table of events.
+
+record      the days and cells to search, and where they are
+thresholds  the baseline's maps, from `computed` or `stored`
+search      both together, with the rule that makes an event
+schedule    bands of cells and batches of days that fit in memory
+stream      reads them into an engine: `compiled`, or its plain `twin`
+events      the events found, sorted a parcel of cells at a time
+table, yearly, categories   the three products, written by way of `files`
+shards      parts of a job, and their joining
+run         all of it, in order
+point       one cell's days, for a picture
+"""

@@ -1,0 +1,89 @@
+"""What is searched, against which baseline, and by which rule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sstclim.config import DetectSettings
+from sstclim.errors import InputError
+from sstclim.heatwaves.computed import compute_thresholds
+from sstclim.heatwaves.record import Record
+from sstclim.heatwaves.scratch import Scratch
+from sstclim.heatwaves.stored import stored_thresholds
+from sstclim.heatwaves.thresholds import Thresholds, choose_percentile
+from sstclim.library_lock import LIBRARY_LOCK
+from sstclim.model import Coding
+from sstclim.pipeline import Observer
+from sstclim.plan.coding import choose_coding
+from sstclim.resources import Resources
+from sstclim.saved import SavedClimatology, open_climatology
+
+_TIE, _EXACT_TIE = 1e-5, 1e-9
+_FLOAT32_SPACING = 2.0**-23  # wider than the tie only beyond 83, where no temperature is
+
+
+class Rule(NamedTuple):
+    """As in native/heatwaves/screen.h."""
+
+    sign: float  # -1 for cold spells
+    tie: float
+    relative_tie: float
+    min_duration: int
+    max_gap: int
+
+
+@dataclass(frozen=True)
+class Search:
+    record: Record
+    thresholds: Thresholds
+    rows: NDArray[np.int32]  # of the thresholds, for each day; -1 for an absent day that has none
+    coding: Coding
+    rule: Rule
+
+
+def check_settings(settings: DetectSettings, has_climatology: bool = False) -> None:
+    """What can be refused before the input is indexed."""
+    if not (has_climatology or settings.climatology or settings.years):
+        raise InputError(
+            "Events need a baseline. Name a saved one with --climatology, or have one computed "
+            "with --years, such as --years 1991-2020."
+        )
+    choose_percentile(settings)
+
+
+def make_search(
+    record: Record,
+    resources: Resources,
+    scratch: Scratch,
+    observer: Observer,
+    given: SavedClimatology | None = None,
+) -> Search:
+    settings = record.settings
+    if given:
+        thresholds = stored_thresholds(given, record, resources, scratch, observer.warned)
+    elif settings.climatology:
+        with LIBRARY_LOCK, open_climatology(settings.climatology) as saved:
+            thresholds = stored_thresholds(saved, record, resources, scratch, observer.warned)
+    else:
+        thresholds = compute_thresholds(record, resources, scratch, observer)
+
+    # Rounding only one side would turn a constant cell into one endless event.
+    precision = thresholds.precision or settings.precision or "int16"
+    coding = choose_coding(precision, record.index.units, record.sources.values())
+    if coding.shift is None and not thresholds.rounded:
+        coding = Coding(exact=True)
+    single = thresholds.maps.dtype.itemsize == 4
+    rule = Rule(
+        sign=-1.0 if settings.cold else 1.0,
+        tie=_EXACT_TIE if precision == "exact" and not single else _TIE,
+        relative_tie=_FLOAT32_SPACING if single else 0.0,
+        min_duration=settings.min_duration,
+        max_gap=settings.max_gap,
+    )
+    row_of = {day: row for row, day in enumerate(thresholds.days)}
+    rows = np.array([row_of.get(day, -1) for day in record.days_of_year], np.int32)
+    return Search(record, thresholds, rows, coding, rule)

@@ -1,0 +1,163 @@
+"""A saved climatology, checked against the input and brought onto its cells."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sstclim.catalog.header import Attribute, Variable
+from sstclim.catalog.units import is_kelvin, stated_units
+from sstclim.compare.cells import ABSENT, locate
+from sstclim.days import LEAP_DAY, MonthDay
+from sstclim.errors import InputError
+from sstclim.heatwaves.record import Record
+from sstclim.heatwaves.scratch import Scratch
+from sstclim.heatwaves.thresholds import Maps, Thresholds, choose_percentile, departures, empty_maps
+from sstclim.model import Grid
+from sstclim.resources import Resources
+from sstclim.saved import SavedClimatology
+
+_AROUND_LEAP_DAY = MonthDay(2, 28), MonthDay(3, 1)
+
+
+def stored_thresholds(
+    saved: SavedClimatology,
+    record: Record,
+    resources: Resources,
+    scratch: Scratch,
+    warn: Callable[[str], None],
+) -> Thresholds:
+    _check_meaning(saved, record)
+    cells = _match_cells(saved, record.grid)[record.cells.start : record.cells.stop]
+    offered = set(saved.days)
+    if offered.issuperset(_AROUND_LEAP_DAY):
+        offered.add(LEAP_DAY)
+    record.require(offered, saved.path, "Compute it with --days all, or leave those days out.")
+    days = sorted(offered.intersection(record.days_of_year))
+
+    percentile, level = None, 0
+    if saved.percentiles:
+        percentile = choose_percentile(record.settings, saved.percentiles, saved.path)
+        level = saved.percentiles.index(percentile)
+    else:
+        _check_side(saved, record, days[0])
+    for message in (*saved.assumptions, *_doubts(saved, record)):
+        warn(message)
+
+    maps = _in_place(saved, record, days, cells, level, scratch)
+    if maps is None:
+        maps = empty_maps(len(days), record.cells, saved.single, resources, scratch)
+        for row, day in enumerate(days):
+            terms = [
+                saved.read(each) for each in ([day] if day in saved.days else _AROUND_LEAP_DAY)
+            ]
+            maps.put(0, row, np.mean([each.seas[cells] for each in terms], axis=0))
+            maps.put(1, row, np.mean([each.thresh[level][cells] for each in terms], axis=0))
+    precision = (saved.settings or {}).get("precision")
+    rounded, identity = precision == "int16", _identity(saved.path)
+    return Thresholds(
+        saved.path, days, maps, percentile, precision, rounded, saved.settings, identity
+    )
+
+
+def _check_meaning(saved: SavedClimatology, record: Record) -> None:
+    index = record.index
+    if saved.calendar not in (None, index.calendar):
+        assert saved.calendar
+        raise InputError(
+            f"{saved.path} is for the {saved.calendar.value} calendar, and the input has the "
+            f"{index.calendar.value} one. Compute a climatology from this input."
+        )
+    thresh = Variable("thresh", "<f8", (), (), {"units": Attribute("S", saved.units.encode())})
+    stated = stated_units(thresh)
+    if saved.units != index.units and (
+        is_kelvin(thresh) or (stated and stated.name != index.units)
+    ):
+        raise InputError(
+            f"{saved.path} is in {saved.units}, and the input is read in "
+            f"{index.units or 'no units'}. Convert it, or compute a climatology from this input."
+        )
+
+
+def _match_cells(saved: SavedClimatology, grid: Grid) -> NDArray[np.int64]:
+    cells = locate(grid, saved.grid)
+    # A series from a table does not say where it is.
+    is_placeless = any(np.isnan(each.lat).all() for each in (grid, saved.grid))
+    if is_placeless and grid.cells == saved.grid.cells:
+        return np.arange(grid.cells)
+    if lacking := int((cells == ABSENT).sum()):
+        raise InputError(
+            f"{saved.path} is on another grid: its {saved.grid.rows} x {saved.grid.cols} cells "
+            f"lack {lacking:,} of the input's {grid.rows} x {grid.cols}. Compute a climatology "
+            "from this input or, if it is of a part of it, pass the same --region."
+        )
+    return cells
+
+
+def _check_side(saved: SavedClimatology, record: Record, day: MonthDay) -> None:
+    """Of a threshold that does not say which percentile it is."""
+    seas, (thresh,) = saved.read(day if day in saved.days else saved.days[0])
+    above, below = int((thresh > seas).sum()), int((thresh < seas).sum())
+    cold = record.settings.cold
+    if above > below if cold else below > above:
+        side, way_out = ("above", "leave out") if cold else ("below", "pass")
+        raise InputError(
+            f"The threshold of {saved.path} lies {side} its mean. "
+            f"Give another climatology, or {way_out} --cold."
+        )
+
+
+def _doubts(saved: SavedClimatology, record: Record) -> list[str]:
+    settings, doubts = record.settings, []
+    if saved.settings is None:
+        doubts.append(
+            f"{saved.path} does not say how it was made. Events are Hobday's only if it was "
+            "made as --preset hobday makes it."
+        )
+        if settings.percentile and not saved.percentiles:
+            doubts.append(f"{saved.path} has one unnamed threshold, so --percentile has no effect.")
+        return doubts
+    if unlike := departures(saved.settings):
+        doubts.append(
+            f"{saved.path} has {unlike}, so events differ from those of Hobday's baseline. "
+            "For those, compute it with --preset hobday."
+        )
+    precision = saved.settings.get("precision")
+    if settings.precision not in (None, precision):
+        doubts.append(
+            f"{saved.path} has the {precision} precision, and the input is held likewise. "
+            f"For --precision {settings.precision}, compute it again with that flag."
+        )
+    return doubts
+
+
+def _in_place(
+    saved: SavedClimatology,
+    record: Record,
+    days: list[MonthDay],
+    cells: NDArray[np.int64],
+    level: int,
+    scratch: Scratch,
+) -> Maps | None:
+    """The file's own bytes, where they lie as the engine wants them."""
+    if not len(cells) or (np.diff(cells) != 1).any():
+        return None
+    offsets = saved.plain_offsets(days, level)
+    if offsets is None:
+        return None
+    dtype = np.dtype("f4" if saved.single else "f8")
+    descriptor = os.open(saved.path, os.O_RDONLY)
+    scratch.callback(os.close, descriptor)
+    offsets = offsets + cells[0] * dtype.itemsize
+    return Maps(record.cells, dtype, offsets, None, descriptor, saved.path)
+
+
+def _identity(path: str) -> object:
+    if not os.path.exists(path):
+        return None
+    names = sorted(os.listdir(path)) if os.path.isdir(path) else []
+    paths = [os.path.join(path, name) for name in names if name[0].isdigit()] or [path]
+    return [(each.st_size, each.st_mtime_ns) for each in map(os.stat, paths)]

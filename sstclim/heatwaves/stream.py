@@ -1,0 +1,92 @@
+"""Reads each band's days into an engine. The next batch is read while this one is searched."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from sstclim import _native, pool
+from sstclim.heatwaves.compiled import CompiledEngine
+from sstclim.heatwaves.engine import Band, Engine, Painter, decode, samples_in
+from sstclim.heatwaves.events import Findings, Ledger
+from sstclim.heatwaves.schedule import Schedule
+from sstclim.heatwaves.scratch import Scratch
+from sstclim.heatwaves.search import Search
+from sstclim.heatwaves.twin import TwinEngine
+from sstclim.model import TILE_CELLS, Block
+from sstclim.pipeline import Observer
+from sstclim.read import Reader
+from sstclim.team import Team
+
+_LOOKS = 12  # days on which cells without a baseline are checked for data
+
+
+def find(
+    search: Search, schedule: Schedule, scratch: Scratch, paint: Painter | None, observer: Observer
+) -> Findings:
+    record, ledger = search.record, Ledger(schedule.ledger_bytes, scratch)
+    sea = np.zeros(len(record.cells), bool)
+    unjudged = done = 0
+    with contextlib.closing(Team(schedule.threads)) as team:
+        reader = Reader(team, record.sources, search.coding, schedule.slot_days)
+        for block in schedule.bands:
+            band = load_band(search, block, schedule.threads)
+            engine: Engine
+            if record.settings.backend == "numpy":
+                engine = TwinEngine(search, band, ledger, paint)
+            else:
+                engine = CompiledEngine(search, band, ledger, paint, team, schedule.slot_days)
+            has_data = np.zeros(block.cells, bool)
+            looks = schedule.batches[:: -(-len(schedule.batches) // _LOOKS)]
+            for slot, days in read_ahead(search, schedule, reader, block):
+                engine.advance(slot, days)
+                if days in looks:
+                    first = samples_in(slot, schedule.slot_days, search.coding)[:, 0]
+                    has_data |= ~np.isnan(decode(first.ravel()[: block.cells], search.coding))
+                done += block.cells * len(days)
+                observer.advanced(done, len(record.cells) * len(record.days))
+            sea[band.cells.start - record.cells.start :][: block.cells] = band.sea
+            unjudged += int((has_data & ~band.sea).sum())
+            del band, engine, slot  # or two bands would be in memory at once
+    if unjudged:
+        observer.warned(
+            f"{search.thresholds.name} has no values for {unjudged:,} of the cells that have "
+            "data. They are left out, as land is."
+        )
+    elif len(sea) and not sea.any() and record.shard.count == 1:
+        observer.warned(
+            "No cell has a baseline. Check --variable and --region; it may be all land."
+        )
+    return Findings(ledger.parcels(), sea)
+
+
+def load_band(search: Search, block: Block, threads: int) -> Band:
+    first = block.top * search.record.grid.cols + block.left
+    cells = range(first, first + block.cells)
+    seas, thresh = search.thresholds.maps.load(cells, threads)
+    land = np.ones(block.cells, bool)
+    for row in thresh:
+        land &= np.isnan(row)
+    return Band(cells, seas, thresh, ~land)
+
+
+def read_ahead(
+    search: Search, schedule: Schedule, reader: Reader, block: Block
+) -> Iterator[tuple[memoryview, range]]:
+    record, batches = search.record, schedule.batches
+    size = block.tiles * TILE_CELLS * schedule.slot_days * search.coding.sample_bytes
+    slots = [pool.allocate(size) for _ in range(schedule.slots)]
+
+    def start(number: int) -> _native.Job:
+        days = record.days[batches[number].start : batches[number].stop]
+        slot = slots[number % len(slots)]
+        return reader.start(record.selection.within(block), [(slot, list(days))])
+
+    reading = [start(0)]
+    for number, days in enumerate(batches):
+        if number + 1 < len(batches):
+            reading.append(start(number + 1))
+        reader.finish(reading.pop(0))
+        yield slots[number % len(slots)], days

@@ -1,0 +1,128 @@
+"""The baseline's mean and threshold for a shard's cells, in memory or in a file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sstclim import pool
+from sstclim.config import DetectSettings
+from sstclim.days import MonthDay
+from sstclim.errors import InputError, ResourceError
+from sstclim.heatwaves.scratch import Scratch, read_array, write_array
+from sstclim.resources import Resources, resident_bytes
+from sstclim.write.draft import writing
+
+# Of the free memory. Whatever fills the maps, and then the search, need the rest.
+_RESIDENT_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Maps:
+    """[field][row][cell], where the fields are mean and threshold, and a row is a day of the year."""
+
+    cells: range
+    dtype: np.dtype[Any]
+    offsets: NDArray[np.int64]  # [field][row], of the first cell
+    array: NDArray[Any] | None  # if None, they are in the file
+    descriptor: int
+    name: str
+
+    def put(self, field: int, row: int, values: NDArray[Any]) -> None:
+        if self.array is not None:
+            self.array[field, row] = values
+            return
+        with writing(self.name):
+            write_array(self.descriptor, values.astype(self.dtype), int(self.offsets[field, row]))
+
+    def load(self, cells: range, threads: int) -> NDArray[Any]:
+        first = cells.start - self.cells.start
+        if self.array is not None:
+            return np.ascontiguousarray(self.array[:, :, first : first + len(cells)])
+        band = _allocate((*self.offsets.shape, len(cells)), self.dtype)
+        offsets = (self.offsets + first * self.dtype.itemsize).ravel().tolist()
+        maps = band.reshape(-1, len(cells))
+        try:
+            with ThreadPoolExecutor(threads) as readers:
+                list(readers.map(read_array, [self.descriptor] * len(maps), maps, offsets))
+        except OSError as error:
+            raise ResourceError(f"Cannot read {self.name}: {error.strerror}. Run again.") from None
+        return band
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    name: str  # for messages
+    days: Sequence[MonthDay]  # of the rows
+    maps: Maps
+    percentile: float | None
+    precision: str | None  # None if another program made it
+    rounded: bool  # its samples may have been
+    recipe: dict[str, Any] | None
+    identity: object = None  # tells it from another baseline of the same recipe
+
+
+def empty_maps(
+    rows: int, cells: range, single: bool, resources: Resources, scratch: Scratch
+) -> Maps:
+    dtype = np.dtype("f4" if single else "f8")
+    offsets = np.arange(2 * rows).reshape(2, rows) * len(cells) * dtype.itemsize
+    size = 2 * rows * len(cells) * dtype.itemsize
+    if size <= _RESIDENT_SHARE * (resources.memory - resident_bytes()):
+        return Maps(cells, dtype, offsets, _allocate((2, rows, len(cells)), dtype), -1, "memory")
+    return Maps(cells, dtype, offsets, None, scratch.descriptor(), scratch.name)
+
+
+def _allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.frombuffer(pool.allocate(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+
+
+def choose_percentile(
+    settings: DetectSettings, held: Sequence[float] | None = None, holder: str = ""
+) -> float:
+    """Among those asked for and those `held`, the one on the events' side of the median."""
+    usual, side = (10.0, "below") if settings.cold else (90.0, "above")
+    kind = "Cold spells" if settings.cold else "Heatwaves"
+
+    def on_side(percentiles: Sequence[float]) -> list[float]:
+        return [each for each in percentiles if (each < 50 if settings.cold else each > 50)]
+
+    choices = on_side(settings.percentile or held or [usual])
+    if not choices:
+        cold = "leave out --cold" if settings.cold else "pass --cold"
+        if settings.percentile:
+            found, way_out = f"not {_listed(settings.percentile)}", "Pass"
+        else:
+            found, way_out = f"but {holder} holds only {_listed(held or ())}", "Compute one with"
+        raise InputError(
+            f"{kind} need a percentile {side} 50, {found}. "
+            f"{way_out} --percentile {usual:g}, or {cold}."
+        )
+    if len(choices) > 1 and (settings.percentile or usual not in choices):
+        raise InputError(
+            f"{kind} need one threshold, and {holder or 'the settings'} could give the "
+            f"percentiles {_listed(choices)}. Choose one with --percentile."
+        )
+    chosen = usual if usual in choices else choices[0]
+    if held and chosen not in held:
+        raise InputError(
+            f"{holder} has no percentile {chosen:g}, only {_listed(held)}. "
+            "Choose one of those, or compute it again."
+        )
+    return chosen
+
+
+def _listed(percentiles: Sequence[float]) -> str:
+    return ", ".join(f"{each:g}" for each in percentiles)
+
+
+def departures(recipe: dict[str, Any]) -> str:
+    """How a baseline differs from Hobday's, in words; empty if it does not."""
+    hobday = {"preset": "hobday", "window": 11, "method": "linear", "smooth": 31}
+    return ", ".join(f"{key} {recipe.get(key)}" for key in hobday if recipe.get(key) != hobday[key])
