@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from sstclim.days import Calendar, MonthDay, year_axis
 from sstclim.errors import InputError
 from sstclim.model import Grid
+from sstclim.tables.baseline import is_csv, read_baseline
 
 NEWEST_FORMAT = 1
 
@@ -77,6 +78,8 @@ def open_climatology(path: str | os.PathLike[str]) -> SavedClimatology:
         return _DayFiles(path, _list_days(path))
     if not os.path.isfile(path):
         raise InputError(f"{path} does not exist. Give a folder of MMDD.nc files, or one .nc file.")
+    if is_csv(path):
+        return _Table(path)
     with _reading(path), contextlib.ExitStack() as unless_kept:
         dataset = unless_kept.enter_context(_open(path))
         day = _day_named(path)
@@ -163,6 +166,21 @@ class _CfFile(SavedClimatology):
     def close(self) -> None:
         if self._dataset.isopen():
             self._dataset.close()
+
+
+class _Table(SavedClimatology):
+    """One cell's baseline in a CSV file."""
+
+    def __init__(self, path: str) -> None:
+        table = read_baseline(path, NEWEST_FORMAT)
+        self.path, self.grid = path, Grid(1, 1, (table.lat,), (table.lon,))
+        self.settings, self.calendar, self.units = table.settings, table.calendar, table.units
+        self.percentiles, self.assumptions = table.percentiles, table.assumptions
+        self.days, self.single, self._values = tuple(table.values), False, table.values
+
+    def read(self, day: MonthDay) -> SavedDay:
+        fields = np.array(self._values[day])[:, None]
+        return SavedDay(fields[0], fields[1:])
 
 
 class _Maps:
