@@ -23,6 +23,7 @@ COMMANDS = {
     "plan": "say what `run` would do, and compute nothing",
     "demo": "make a small archive, run on it, and check the result",
     "validate": "compare a result with a reference",
+    "plot": "draw a result, or one cell's heatwaves",
     "doctor": "describe this machine, and check each backend",
 }
 

@@ -1,4 +1,4 @@
-"""Make a small archive, run on it, and check the result."""
+"""Make a small archive, run on it, check the result and draw it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import shlex
 from collections.abc import Iterator
 
 from sstclim.days import MonthDay
-from sstclim.errors import InputError
+from sstclim.errors import InputError, ResourceError
 
 _MARK = "ABOUT.txt"
 _ABOUT = "Made by `sstclim demo`, which overwrites it. The data is synthetic.\n"
-_NAMES = ("archive", "climatology", "reference.nc")
+_NAMES = ("archive", "climatology", "reference.nc", "climatology.png")
 _YEARS = (1991, 2020)
 _ROWS, _COLS = 46, 90
 
@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
     from sstclim.synthetic import write_archive
 
     folder = os.path.join(os.curdir, args.folder) if args.folder.startswith("-") else args.folder
-    archive, result, reference = (os.path.join(folder, name) for name in _NAMES)
+    archive, result, reference, picture = (os.path.join(folder, name) for name in _NAMES)
     _claim(folder)
     print(f"1. Writing 30 synthetic summers of {_ROWS} x {_COLS} cells to {archive}")
     write_archive(
@@ -47,6 +47,9 @@ def main(args: argparse.Namespace) -> int:
     comparison = compare(result, reference)
     print(comparison.summary())
 
+    print("\n4. Drawing it")
+    _draw(result, picture)
+
     archive, result, reference = map(shlex.quote, (archive, result, reference))
     other = shlex.quote(os.path.join(folder, "extremes.nc"))
     print(
@@ -54,10 +57,28 @@ def main(args: argparse.Namespace) -> int:
         f"  sstclim plan {archive}\n"
         f"  sstclim {archive} --percentile 10 90 -o {other}\n"
         f"  sstclim validate {result} {reference}\n"
+        f"  sstclim plot {result} --point 30 -40\n"
         f"  sstclim YOUR-FILES --preset hobday --years 1991-2020 -o baseline.nc\n"
         f"  sstclim doctor"
     )
     return 0 if comparison.passes() else 1
+
+
+def _draw(result: str, picture: str) -> None:
+    from sstclim.cli.plot import require_matplotlib
+
+    try:
+        require_matplotlib()
+    except ResourceError as error:
+        print(f"Left out. {error}")
+        return
+    from sstclim.plots import canvas
+    from sstclim.plots.baselines import baseline_picture
+    from sstclim.plots.request import Request
+
+    with canvas.styled():
+        canvas.save(baseline_picture(Request((result,), day=MonthDay(7, 15))), picture)
+    print(f"Wrote {picture}")
 
 
 def _claim(folder: str) -> None:

@@ -1,5 +1,6 @@
 import os
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,12 +24,22 @@ def test_the_demo_passes_twice_beside_the_users_files_and_its_hints_work(command
     assert len(os.listdir("climatology")) == 15
     assert Path("notes.txt").read_text() == "mine"
     hints = [shlex.split(line)[1:] for line in done.stdout.partition("try:\n")[2].splitlines()]
-    for hint in hints[:3]:
+    for hint in hints[:4]:
         command(*hint)
     assert Path("extremes.nc").exists()
+    assert Path("climatology.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("name", ["archive", "climatology", "reference.nc", "ABOUT.txt"])
+def test_without_matplotlib_the_demo_says_so_and_passes(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert "Pictures need matplotlib" in command("demo", ".").stdout
+    assert not Path("climatology.png").exists()
+    assert "pip install" in command("plot", "climatology", status=3).stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["archive", "climatology", "reference.nc", "climatology.png", "ABOUT.txt"]
+)
 def test_the_demo_overwrites_nothing_of_the_users(command, name):
     Path(name).write_text("mine")
     assert f"{name} exists" in command("demo", ".", status=2).stderr

@@ -1,0 +1,91 @@
+"""Draw a result, or one cell's events."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+
+from sstclim.config import add_detect_arguments, from_detect_arguments
+from sstclim.config.settings import flag
+from sstclim.errors import InputError, ResourceError
+from sstclim.plots.request import Request, read_day, read_period, read_point
+
+_PICTURES = """pictures:
+  sstclim plot RESULT --day 07-15            maps of the mean and the threshold
+  sstclim plot RESULT --point LAT LON        one cell's baseline through the year
+  sstclim plot RESULT OTHER --day 07-15      maps of RESULT minus OTHER
+  sstclim plot RESULT REFERENCE              each day's RMSE
+  sstclim plot RMSE_clim.txt RMSE_P90.txt    the same, from the reports of validate
+  sstclim plot YEARLY.nc --period 2016       a map of heatwave days
+  sstclim plot CATEGORIES.nc --day 2016-03-01
+  sstclim plot INPUT --climatology RESULT --point LAT LON
+                                             a cell's temperatures and events
+
+--region and --percentile also serve maps. The other flags after `picture` are those of
+`sstclim detect`, for the last picture."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "sstclim plot INPUT ... [options]"
+    parser.description, parser.formatter_class = _PICTURES, argparse.RawDescriptionHelpFormatter
+    add = parser.add_argument_group("picture").add_argument
+    add("--day", metavar="MM-DD", help="the day of a map; with its year for categories")
+    add("--point", nargs=2, metavar=("LAT", "LON"), help="show the nearest cell through time")
+    add("--period", metavar="WHEN", help="what to show: 2011, 2010-2012 or 2010-10-01..2011-06-30")
+    add(
+        "--field",
+        metavar="NAME",
+        help="seas or thresh (default: both); of yearly maps, days (default), count, "
+        "intensity_max or intensity_cumulative",
+    )
+    add(
+        "-o",
+        "--output",
+        dest="picture",
+        default="plot.png",
+        metavar="FILE",
+        help="NAME.png or NAME.pdf (default: plot.png)",
+    )
+    add_detect_arguments(parser, outputs=False)
+
+
+def main(args: argparse.Namespace) -> int:
+    output = os.path.expanduser(args.picture)
+    if not output.lower().endswith((".png", ".pdf")) or os.path.isdir(output):
+        raise InputError(f"-o {output} is no name for a picture. Give NAME.png or NAME.pdf.")
+    request = _request(args)
+    require_matplotlib()
+    from sstclim.plots.pictures import plot
+
+    plot(request, lambda: from_detect_arguments(args), output)
+    if not args.quiet:
+        print(f"Wrote {output}")
+    return 0
+
+
+def require_matplotlib() -> None:
+    way_out = "Run `pip install 'matplotlib>=3.7'`, or install sstclim with its `plot` extra."
+    try:
+        version = importlib.import_module("matplotlib").__version_info__
+    except (ImportError, AttributeError):
+        raise ResourceError(f"Pictures need matplotlib. {way_out}") from None
+    if version < (3, 7):
+        raise ResourceError(f"Pictures need a newer matplotlib. {way_out}")
+
+
+def _request(args: argparse.Namespace) -> Request:
+    # The flags alone: a configuration file's region and percentile are those of a computation.
+    given = from_detect_arguments(argparse.Namespace(**{**vars(args), "config": os.devnull}))
+    own = ("input", "region", "percentile", "quiet")
+    others = [key for key in (*args.detect_keys, "config") if key not in own]
+    return Request(
+        given.input,
+        day=None if args.day is None else read_day(args.day),
+        period=None if args.period is None else read_period(args.period),
+        point=None if args.point is None else read_point(args.point),
+        region=given.region,
+        field=args.field,
+        percentile=given.percentile,
+        others=tuple(flag(key) for key in others if getattr(args, key) is not None),
+    )

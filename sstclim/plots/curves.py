@@ -1,0 +1,152 @@
+"""Draws lines and bars. Days are counted along the axis, so that any calendar will do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from sstclim.days import Date, MonthDay, year_axis
+from sstclim.plots import canvas
+from sstclim.plots.view import Floats
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_DASHES = ("-", "--", "-.", ":")  # so that the lines differ in more than colour
+_MOST_TICKS = 12
+
+
+class Record(NamedTuple):
+    dates: Sequence[Date]
+    temp: Floats
+    seas: Floats
+    thresh: Floats
+    category: NDArray[np.int8]  # above 0 in an event
+    cold: bool
+
+
+def draw_by_day(
+    title: str,
+    days: Sequence[MonthDay] | None,
+    lines: Mapping[str, Floats],
+    label: str,
+    limit: float | None = None,
+) -> Figure:
+    """`days` is in calendar order, or None if unknown. With a `limit`, the lines are errors."""
+    figure = canvas.new_figure(title, 9, 4.5)
+    axes = figure.subplots()
+    if days is None:
+        places = None
+        axes.set_xlabel("Day of the reference (line of the file)")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    else:
+        places, axis = _season(days)
+        _tick_days(axes, axis)
+        axes.set_xlabel("Day of the year")
+    drawn = []
+    for values, colour, dashes in zip(lines.values(), cycle(canvas.LINES), cycle(_DASHES)):
+        at = np.arange(1, len(values) + 1) if places is None else places
+        line = np.full(at.max() + 1, np.nan)  # so that it breaks where days are absent
+        line[at] = values
+        drawn += axes.plot(line, color=colour, ls=dashes, marker=".", ms=2 + 5 * (len(at) < 40))
+    names = [*map(canvas.printable, lines)]
+    if limit is not None:
+        drawn.append(axes.axhline(limit, color="k", lw=0.8, ls=":"))
+        names.append(f"default limit, {limit:g}")
+        axes.set_ylim(0, 1.05 * axes.dataLim.y1)
+    axes.set_ylabel(label)
+    axes.grid(alpha=0.3)
+    figure.legend(drawn, names, loc="outside lower center", ncols=min(len(names), 4))
+    return figure
+
+
+def _season(days: Sequence[MonthDay]) -> tuple[NDArray[np.int64], list[MonthDay]]:
+    """Each day's place, and the day at each place. A season across New Year is kept whole."""
+    axis = next(
+        list(year)
+        for year in (*map(year_axis, (360, 365, 366)), sorted({*year_axis(366), *days}))
+        if set(days) <= set(year)
+        and (len(year) != 360 or MonthDay(2, 30) in days)  # or the 31sts may just be absent
+    )
+    places = np.array([axis.index(day) for day in days])
+    gaps = np.diff(places, prepend=places[-1] - len(axis))
+    start = int(places[gaps.argmax()])
+    places = (places - start) % len(axis)
+    return places, (axis[start:] + axis[:start])[: places.max() + 1]
+
+
+def _tick_days(axes: Axes, days: Sequence[MonthDay]) -> None:
+    ticks = [at for at, day in enumerate(days) if day.day == 1]
+    if len(ticks) < 3:
+        ticks = list(range(0, len(days), -(-len(days) // _MOST_TICKS)))
+    axes.set_xticks(ticks, [f"{days[at].day} {_MONTHS[days[at].month - 1]}" for at in ticks])
+
+
+def draw_bars(title: str, years: Sequence[int], values: Floats, label: str) -> Figure:
+    figure = canvas.new_figure(title, 9, 4)
+    axes = figure.subplots()
+    axes.bar(years, values, color=canvas.LINES[0])
+    axes.set(xlabel="Year", ylabel=label, xlim=(min(years) - 0.7, max(years) + 0.7))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def draw_record(title: str, record: Record, shown: slice, units: str) -> Figure:
+    """The days `shown` in full, above the anomalies of the whole record."""
+    figure = canvas.new_figure(title, 10, 6)
+    detail, whole = figure.subplots(2, 1, height_ratios=(3, 1))
+    colours = canvas.COLD if record.cold else canvas.WARM
+    days = np.arange(len(record.dates))
+    sign = -1 if record.cold else 1
+
+    temp, seas, thresh = record.temp[shown], record.seas[shown], record.thresh[shown]
+    step = sign * np.maximum(sign * (thresh - seas), 0)
+    for below, colour in enumerate(colours):
+        floor = thresh + below * step
+        beyond = (record.category[shown] > below) & (sign * (temp - floor) > 0)
+        detail.fill_between(days[shown], floor, temp, beyond, interpolate=True, fc=colour, lw=0)
+    lines = [
+        *detail.plot(days[shown], temp, color="k", lw=0.9, marker=".", ms=1, label="daily value"),
+        *detail.plot(days[shown], seas, color=canvas.LINES[0], lw=1.4, label="mean"),
+        *detail.plot(days[shown], thresh, color=canvas.LINES[2], ls="--", label="threshold"),
+    ]
+    detail.set_ylabel(canvas.labelled("Temperature" if "degree" in units else "Value", units))
+    detail.grid(alpha=0.3)
+    _tick_dates(detail, record.dates, shown)
+
+    anomaly = record.temp - record.seas
+    whole.axvspan(shown.start - 0.5, shown.stop - 0.5, color="k", alpha=0.12, lw=0)
+    whole.plot(days, anomaly, color="#808080", lw=0.3)
+    for category, colour in enumerate(colours, start=1):
+        at = np.flatnonzero(record.category == category)
+        whole.vlines(at, 0, anomaly[at], color=colour, lw=0.8, zorder=2 + category)
+    whole.set_ylabel(canvas.labelled("Anomaly", units))
+    whole.set_title("The whole record; the band is the period above", loc="left")
+    _tick_dates(whole, record.dates, slice(0, len(days)))
+
+    keys = [Patch(fc=colour, label=name) for colour, name in zip(colours, canvas.CATEGORIES)]
+    figure.legend(handles=[*lines, *keys], loc="outside lower center", ncols=7)
+    return figure
+
+
+def _tick_dates(axes: Axes, dates: Sequence[Date], shown: slice) -> None:
+    places = range(shown.start, shown.stop)
+    firsts = [at for at in places if dates[at].day == 1]
+    years = [at for at in firsts if dates[at].month == 1]
+    if len(years) > 3:
+        step = next(n for n in (1, 2, 5, 10, 20, 50, 100, 1000) if len(years) <= n * _MOST_TICKS)
+        ticks = {at: str(dates[at].year) for at in years if dates[at].year % step == 0}
+    elif len(firsts) > 2:
+        step = next(n for n in (1, 2, 3, 6) if len(firsts) <= n * _MOST_TICKS)
+        firsts = [at for at in firsts if (dates[at].month - 1) % step == 0]
+        ticks = {at: f"{_MONTHS[dates[at].month - 1]} {dates[at].year}" for at in firsts}
+    else:
+        ticks = {at: str(dates[at]) for at in places[:: -(-len(places) // 7)]}
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.set_xlim(shown.start - 0.5, shown.stop - 0.5)

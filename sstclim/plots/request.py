@@ -1,0 +1,83 @@
+"""What the user asked to see."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+from sstclim.config import Region
+from sstclim.days import Date, MonthDay, year_axis
+from sstclim.errors import InputError
+
+_DATE = r"(\d{4})-(\d\d)-(\d\d)"
+_ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
+
+
+class Period(NamedTuple):
+    first: Date
+    last: Date
+
+    @property
+    def is_whole_years(self) -> bool:
+        return self.first[1:] == (1, 1) and self.last[1:] == (12, 31)
+
+    def __str__(self) -> str:
+        if self.is_whole_years:
+            return "-".join(dict.fromkeys(str(date.year) for date in self))
+        return f"{self.first}..{self.last}"
+
+
+@dataclass(frozen=True)
+class Request:
+    """A flag that was not given is None."""
+
+    files: tuple[str, ...]
+    day: MonthDay | Date | None = None
+    period: Period | None = None
+    point: tuple[float, float] | None = None
+    region: Region | None = None
+    field: str | None = None
+    percentile: tuple[float, ...] | None = None
+    others: tuple[str, ...] = ()  # the flags of `detect` that were given
+
+    def allow(self, picture: str, *flags: str) -> None:
+        """A flag that does not apply would otherwise seem to have been obeyed."""
+        names = (each.name for each in fields(self)[1:-1] if each.name not in flags)
+        unused = [f"--{name}" for name in names if getattr(self, name) is not None]
+        for flag in unused + ([] if "others" in flags else [*self.others]):
+            raise InputError(f"{flag} has no meaning for {picture}. Leave it out.")
+
+
+def read_day(text: str) -> MonthDay | Date:
+    match = re.fullmatch(r"(?:(\d{4})-)?(\d\d?)-(\d\d?)", text, re.ASCII)
+    if not match or (day := MonthDay(int(match[2]), int(match[3]))) not in _ANY_CALENDARS_DAYS:
+        raise InputError(f"--day {text} is no day. Write it as 07-15, or as 2011-02-28.")
+    return Date(int(match[1]), *day) if match[1] else day
+
+
+def read_period(text: str) -> Period:
+    period = None
+    if match := re.fullmatch(r"(\d{4})(?:(?:-|\.\.)(\d{4}))?", text, re.ASCII):
+        period = Period(Date(int(match[1]), 1, 1), Date(int(match[2] or match[1]), 12, 31))
+    elif match := re.fullmatch(rf"{_DATE}\.\.{_DATE}", text, re.ASCII):
+        numbers = [int(each) for each in match.groups()]
+        period = Period(Date(*numbers[:3]), Date(*numbers[3:]))
+    if not period or period.first > period.last or {d[1:] for d in period} - _ANY_CALENDARS_DAYS:
+        raise InputError(
+            f"--period {text} is no period. Write it as 2011, 2010-2012 or 2010-10-01..2011-06-30."
+        )
+    return period
+
+
+def read_point(texts: list[str]) -> tuple[float, float]:
+    try:
+        lat, lon = map(float, texts)
+        if abs(lat) <= 90 and -180 <= lon <= 360:
+            return lat, lon
+    except ValueError:
+        pass
+    raise InputError(
+        f"--point {' '.join(texts)} is no place. Give the latitude (-90 to 90) and then the "
+        "longitude (-180 to 360), in degrees north and east."
+    )

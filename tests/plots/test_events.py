@@ -1,0 +1,113 @@
+"""Pictures of events, in an ocean where they were planted; and the tutorial, which draws them."""
+
+import csv
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from archives import date_range, write_oisst_psl, write_series
+from matplotlib.colors import to_hex
+
+from sstclim.plots.canvas import COLD, LAND, WARM
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+LAT, LON = (-43, -38, -33), (150, 155, 160)
+
+
+def ocean(first, days):
+    """Days alternate between 14 and 16 °C, so the threshold is 16 and no run of days passes it."""
+    dates = date_range(first, days)
+    values = np.tile(14 + 2.0 * (np.arange(days) % 2)[:, None, None], (1, 3, 3))
+    values[:, 2, 2] = np.nan
+    return dates, values, {str(date)[:10]: at for at, date in enumerate(dates)}
+
+
+def test_the_tutorials_commands_map_a_planted_heatwave(command, figures, shown_at):
+    dates, values, step = ocean((1991, 1, 1), 11_000)
+    values[step["2016-02-01"] : step["2016-02-21"], 0, 0] = 25
+    write_oisst_psl("oisst", values, dates, lat=LAT, lon=LON)
+    blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.S)
+    pictures = {}
+    for line in "".join(blocks).replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line)
+        assert (program, command(*arguments).stderr) == ("sstclim", "")
+        if arguments[0] == "plot":
+            pictures[arguments[-1]] = figures[-1]
+
+    with open("events.csv", newline="") as file:
+        (event,) = csv.DictReader(file)
+    assert (event["date_start"], event["duration"]) == ("2016-02-01", "20")
+    days = [shown_at(pictures["heatwave-days.png"], *place) for place in zip(LAT, LON)]
+    assert days == [pytest.approx(20, abs=0.2), pytest.approx(0, abs=0.2), LAND]
+    assert shown_at(pictures["categories.png"], -43, 150) == pytest.approx(4, abs=0.1)
+    bars = {
+        round(bar.get_center()[0]): bar.get_height()
+        for bar in pictures["years.png"].axes[0].patches
+    }
+    assert bars == {**dict.fromkeys(range(1991, 2021), 0), 2016: 20}
+    assert np.max(pictures["cell.png"].axes[0].lines[0].get_ydata()) == pytest.approx(25)
+
+
+@pytest.fixture
+def planted(command):
+    """Two base years, then a heatwave and a cold spell of category 2, and part of a year."""
+    dates, values, step = ocean((2001, 1, 1), 3 * 365 + 40)
+    values[step["2003-03-01"] : step["2003-03-11"], 0, 0] = 17.5
+    values[step["2003-09-01"] : step["2003-09-07"], 0, 0] = 12.5
+    write_series("sst.nc", values, dates, lat=LAT, lon=LON)
+    rows = (f"{str(date)[:10]},{value}\n" for date, value in zip(dates, values[:, 0, 0]))
+    Path("series.csv").write_text("t,temp\n" + "".join(rows))
+    return step
+
+
+@pytest.mark.parametrize(
+    ("flags", "colours", "first", "last"),
+    [((), WARM, "2003-03-01", "2003-03-10"), (("--cold",), COLD, "2003-09-01", "2003-09-06")],
+)
+def test_an_events_days_are_shaded_up_to_its_category(plot, planted, flags, colours, first, last):
+    detail = plot("series.csv", "--years", "2001-2002", *flags).axes[0]
+    shaded = {
+        to_hex(each.get_facecolor()[0]): np.concatenate(
+            [path.vertices for path in each.get_paths()]
+        )
+        for each in detail.collections
+        if each.get_paths()
+    }
+    assert list(shaded) == list(colours[:2])
+    days = shaded[colours[0]][:, 0]
+    assert planted[first] - 1 <= days.min() <= planted[first]
+    assert planted[last] <= days.max() <= planted[last] + 1
+    assert detail.get_xlim()[0] < days.min() < detail.get_xlim()[1]
+
+
+def test_yearly_maps_average_whole_years_and_tell_calm_sea_from_land(
+    command, plot, planted, shown_at
+):
+    command("detect", "sst.nc", "--years", "2001-2002", "--cold", "--yearly", "y.nc")
+    figure = plot("y.nc")
+    assert figure.texts[0].get_text().startswith("Marine cold spells in 2001-2003")
+    assert shown_at(figure, -43, 150) == pytest.approx(6 / 3, abs=0.05)
+    figure = plot("y.nc", "--field", "intensity_max", "--period", "2003-2004")
+    assert "only from 2001-01-01 to 2004-02-09" in figure.texts[0].get_text()
+    seen = [shown_at(figure, *place) for place in zip(LAT, LON)]
+    assert seen == [pytest.approx(-2.5, abs=0.05), "#ffffff", LAND]
+
+
+def test_bad_requests_are_refused(command, planted):
+    command("detect", "sst.nc", "--years", "2001-2002", "--yearly", "y.nc", "--categories", "c.nc")
+    for arguments, said in {
+        "events.nc": "--yearly or --categories",
+        "y.nc --period 2000-2002": "it has 2001 to 2004",
+        "y.nc --period 2003-01-05..2003-02-01": "whole years",
+        "y.nc --period 2003-2001": "is no period",
+        "y.nc --field seas": "days, count",
+        "y.nc --point -33 160": "may be land",
+        "c.nc --day 03-01": "with its year",
+        "sst.nc --years 2001-2002": "--point",
+        "sst.nc --years 2001-2002 --day 03-01": "--day has no meaning",
+        "series.csv --years 2001-2002 --period 1990": "no day in 1990",
+    }.items():
+        assert said in command("plot", *arguments.split(), status=2).stderr
+    assert not Path("plot.png").exists()
