@@ -28,25 +28,33 @@ def scan(
     """Index files, folders and globs. Up to `keep_open` files stay open with the archive."""
     paths = list_files(inputs)
     tables = [path for path in paths if is_table(path)]
+    others = [path for path in paths if not is_table(path)] if tables else paths
+    # Beside a CSV or NetCDF, as from `folder/*`, a text file is a description.
+    series = [path for path in tables if not path.lower().endswith(".txt")]
     files: Files
-    if tables and not any(claims_data(path) for path in paths):
+    if tables and not any(map(claims_data, others)) and not any(map(_is_netcdf, others)):
         from sstclim.catalog.series import SeriesFiles
 
-        files = SeriesFiles(variable)
-        # Beside a CSV, as from `folder/*`, a text file is its description.
-        paths = [path for path in tables if not path.lower().endswith(".txt")] or tables
+        files, paths = SeriesFiles(variable), series or tables
+        for path in sorted({*tables, *others}.difference(paths)):
+            files.note(f"Left out {path}. If it is part of the series, name it NAME.csv.")
     else:
-        paths = [path for path in paths if not is_table(path)] if tables else paths
-        reader = HeaderReader(variable, level, threads, min(keep_open, len(paths)))
-        files = NetcdfFiles(reader, skip_bad_files)
-        for path in tables:
-            if path.lower().endswith(".csv"):
-                files.note(f"Left out {path}: a CSV series cannot be joined with NetCDF files.")
+        reader = HeaderReader(variable, level, threads, min(keep_open, len(others)))
+        files, paths = NetcdfFiles(reader, skip_bad_files), others
+        for path in series:
+            files.note(f"Left out {path}: a CSV series cannot be joined with NetCDF files.")
     try:
         return Archive(files, paths, inputs)
     except BaseException:
         files.close()
         raise
+
+
+def _is_netcdf(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4).startswith((b"\x89HDF", b"CDF"))
 
 
 class Archive:

@@ -73,11 +73,11 @@ def read_period(text: str) -> Period:
 def read_point(texts: list[str]) -> tuple[float, float]:
     try:
         lat, lon = map(float, texts)
-        if abs(lat) <= 90 and -180 <= lon <= 360:
+        if abs(lat) <= 90 and abs(lon) <= 360:
             return lat, lon
     except ValueError:
         pass
     raise InputError(
         f"--point {' '.join(texts)} is no place. Give the latitude (-90 to 90) and then the "
-        "longitude (-180 to 360), in degrees north and east."
+        "longitude, in degrees north and east."
     )

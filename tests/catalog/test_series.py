@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from archives import date_range, sample_field, write_contest
+from archives import date_range, sample_field, write_contest, write_series
 
 from sstclim import catalog
 from sstclim.errors import InputError
@@ -183,3 +183,10 @@ def test_a_csv_among_netcdf_files_is_no_input(tmp_path):
         with catalog.scan([str(given)]) as archive:
             assert (len(archive.days), len(archive.notes)) == (3, notes)
             assert np.isfinite(archive.grid.lat).all()
+
+
+def test_netcdf_under_any_name_outranks_the_text_beside_it(tmp_path):
+    write_series(tmp_path / "record", sample_field(3), date_range((1991, 6, 1), 3))
+    Path(tmp_path, "README.txt").write_text("Words")
+    with catalog.scan([str(tmp_path / "*")]) as archive:
+        assert (archive.variable, archive.notes) == ("sst", [])

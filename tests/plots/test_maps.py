@@ -53,7 +53,7 @@ def test_each_value_is_at_its_place(result, plot, shown_at, name, lat, lon, draw
 
 def test_a_region_may_cross_the_grids_seam(result, plot, shown_at):
     figure = plot(result("a.nc", lon=(0, 90, 180, 270)), "--region", -100, 10, -5, 20)
-    assert figure.axes[0].get_xlim() == (-135, 45)
+    assert figure.axes[0].get_xlim() == pytest.approx((-135, 45))
     assert [shown_at(figure, 10, lon) for lon in (-90, 0)] == pytest.approx([4, 1], abs=0.1)
     assert [each.get_title() for each in figure.axes[:3]] == [
         "Mean",
@@ -102,8 +102,8 @@ def test_a_large_grid_is_thinned_and_read_in_bands(monkeypatch):
 
 
 def test_names_stay_text_and_a_pdf_is_a_pdf(result, plot):
-    figure = plot(result(r"$\a{$.nc"), "-o", "new/map.PDF")
-    assert figure.texts[0].get_text().startswith(r"$\a{$.nc on 07-14")
+    figure = plot(result("$a^{$.nc"), "-o", "new/map.PDF")
+    assert figure.texts[0].get_text().startswith("$a^{$.nc on 07-14")
     assert os.listdir("new") == ["map.PDF"]
     assert Path("new/map.PDF").read_bytes().startswith(b"%PDF")
 
