@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import statistics
 from collections.abc import Iterator, Sequence
 
@@ -19,11 +18,10 @@ from sstclim.days import Calendar
 from sstclim.errors import InputError
 from sstclim.model import CELSIUS, DataFile, Decoding, Grid, InMemory, Layout
 from sstclim.tables.dates import read_instants
-from sstclim.tables.numbers import read_numbers
+from sstclim.tables.numbers import is_fill, read_numbers
 from sstclim.tables.rows import Column, read_rows
 
 _CLOCK = times.Clock(Calendar.STANDARD, 1, 0, range(1, Calendar.STANDARD.day(9999, 1, 1)))
-_FILL = re.compile(r"-?99+(\.9+)?|-32768|-?32767|-327\.68")
 _SEA = (-10.0, 60.0)  # °C, with room for sea ice and rock pools
 
 
@@ -72,13 +70,13 @@ class SeriesFiles(Files):
         stated = units_named(columns.units)
         temperature = is_temperature(column.name) or (stated is not None and stated.name == CELSIUS)
         values = read_numbers(column, small=temperature)
-        valid = [value for value in values if not math.isnan(value) and not _is_fill(value)]
+        valid = [value for value in values if not math.isnan(value) and not is_fill(value)]
         if not valid:
             raise Refusal(f"has no value in its column {column.name}. Check --variable.")
         units = _units(column, stated, statistics.median(valid), temperature)
 
         # A table cannot declare its fill value, and one taken for a temperature spoils weeks.
-        fills = [at for at, value in enumerate(values) if _is_fill(value)]
+        fills = [at for at, value in enumerate(values) if is_fill(value)]
         if fills and units.name == CELSIUS:
             self.note(
                 f"{column.path} has {column.cells[fills[0]]} on line {column.lines[fills[0]]}; "
@@ -91,13 +89,9 @@ class SeriesFiles(Files):
                 raise column.fault(
                     at, "is no temperature of the sea. Correct it, or write NA if it is missing."
                 )
-            if value < -98 and _is_fill(value):
+            if value < -98 and is_fill(value):
                 raise column.fault(at, "looks like a mark for a missing value. Write NA instead.")
         return values, units
-
-
-def _is_fill(value: float) -> bool:
-    return abs(value) >= 1e20 or (abs(value) >= 99 and bool(_FILL.fullmatch(f"{value:.10g}")))
 
 
 def _units(column: Column, stated: Units | None, typical: float, temperature: bool) -> Units:

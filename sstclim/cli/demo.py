@@ -76,8 +76,9 @@ def _draw(result: str, picture: str) -> None:
     from sstclim.plots.baselines import baseline_picture
     from sstclim.plots.request import Request
 
+    request = Request((result,), day=MonthDay(7, 15), field="thresh")
     with canvas.styled():
-        canvas.save(baseline_picture(Request((result,), day=MonthDay(7, 15))), picture)
+        canvas.save(baseline_picture(request), picture)
     print(f"Wrote {picture}")
 
 

@@ -76,7 +76,7 @@ def draw_maps(title: str, view: View, panels: Sequence[Panel], label: str, scale
         axes.set_box_aspect(shape)
         _graticule(axes, east - west, north - south, width)
 
-    bar = figure.colorbar(colours, ax=all_axes, label=label, aspect=20 * max(rows * shape, 1))
+    bar = figure.colorbar(colours, ax=all_axes, label=label, aspect=20 * rows)
     if scale.endswith("categories"):
         bar.set_ticks(range(5), labels=["none", *canvas.CATEGORIES])
         bar.minorticks_off()

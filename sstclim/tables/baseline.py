@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sstclim.days import Calendar, MonthDay, year_axis
 from sstclim.errors import InputError
-from sstclim.tables.numbers import read_numbers
+from sstclim.tables.numbers import is_fill, read_numbers
 from sstclim.tables.rows import Column, column, read_rows
 
 ABOUT = "sstclim"  # the column whose one filled cell says, in JSON, how the baseline was made
@@ -56,7 +56,7 @@ def read_baseline(path: str, newest_format: int) -> BaselineTable:
         raise _malformed(path, "it has no column thresh")
 
     headings = ["seas", *(named.values() or ["thresh"])]
-    fields = [read_numbers(columns[heading], small=True) for heading in headings]
+    fields = [_values(columns[heading]) for heading in headings]
     values: dict[MonthDay, tuple[float, ...]] = {}
     for at, (day, row) in enumerate(zip(_days(path, columns), zip(*fields))):
         # heatwaveR repeats the baseline for every year. As text, NaN equals NaN.
@@ -127,6 +127,14 @@ def _days(path: str, columns: dict[str, Column]) -> list[MonthDay]:
         raise _malformed(path, "its doy does not show whether 29 February is counted")
     axis = year_axis(max(numbers))
     return [axis[number - 1] for number in numbers]
+
+
+def _values(of: Column) -> list[float]:
+    values = read_numbers(of, small=True)
+    for at, value in enumerate(values):
+        if is_fill(value) and not 0 < value < 1e20:  # 99 may be a temperature in °F
+            raise of.fault(at, "looks like a mark for a missing value. Write NA instead.")
+    return values
 
 
 def _counts(of: Column, most: int) -> list[int]:

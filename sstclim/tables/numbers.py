@@ -13,6 +13,7 @@ _MISSING = {
     *("null", "\\n", "none", "nil", "missing"),
 }
 _NUMBER = re.compile(r"'?([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)(?: ?[°º]c)?", re.ASCII)
+_FILL = re.compile(r"-?99+(\.9+)?|-32768|-?32767|-327\.68")
 _THOUSANDS = re.compile(r"'?[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -22,6 +23,11 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return _match(cell) is not None
+
+
+def is_fill(value: float) -> bool:
+    """Whether it is one of the numbers that customarily stand for a missing value."""
+    return abs(value) >= 1e20 or (abs(value) >= 99 and bool(_FILL.fullmatch(f"{value:.10g}")))
 
 
 def read_numbers(column: Column, *, small: bool) -> list[float]:

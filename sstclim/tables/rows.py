@@ -47,7 +47,7 @@ class Column(NamedTuple):
 
 
 def quoted(text: str) -> str:
-    text = " ".join(text.split())
+    text = "".join(each if each.isprintable() else "?" for each in " ".join(text.split()))
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
 
 

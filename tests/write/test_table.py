@@ -76,6 +76,7 @@ def test_another_programs_table_is_dated_by_the_length_of_its_year():
         ("doy,seas,thresh\n152,3,4\n", "whether 29 February"),
         ("month,day,seas,thresh\n1,1,3,4\n1,1,3,5\n", "line 3: .* different row for 01-01"),
         ("month,day,seas,thresh\n1,1,3,4\n1,2,3", "line 3 does not have 4 columns"),
+        ("month,day,seas,thresh\n1,1,3,-999\n", "mark for a missing value"),
         ("month,day,seas,thresh\n4,31,3,4\n", "no day of month 4"),
         ("month,day,seas,thresh,sstclim\n1,1,3,4,{\n", "damaged"),
         ('month,day,seas,thresh,sstclim\n1,1,3,4,{"format": 9}\n', "Upgrade"),
