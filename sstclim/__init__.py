@@ -10,15 +10,18 @@ from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarni
 
 if TYPE_CHECKING:
     from sstclim.api import Climatology, climatology
+    from sstclim.api.detection import Heatwaves, detect
 
 __all__ = [
     "Climatology",
+    "Heatwaves",
     "InputError",
     "ResourceError",
     "SstclimError",
     "SstclimWarning",
     "__version__",
     "climatology",
+    "detect",
 ]
 
 
@@ -28,6 +31,10 @@ def __getattr__(name: str) -> Any:
         from sstclim import api
 
         return getattr(api, name)
+    if name in ("Heatwaves", "detect"):
+        from sstclim.api import detection
+
+        return getattr(detection, name)
     raise AttributeError(f"module 'sstclim' has no attribute {name!r}")
 
 

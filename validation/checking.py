@@ -40,13 +40,15 @@ def data_file(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def run_sstclim(command: str | None, source: Path, output: Path, *flags: str) -> None:
+def run_sstclim(
+    command: str | None, source: Path, output: Path, *flags: str, verb: str = "run"
+) -> None:
     """Run in the output's folder, so that no configuration of the user's changes the job."""
     search = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     program = shutil.which(command) if command else shutil.which("sstclim", path=search)
     if program is None:
         stop(f"Cannot find {command or 'sstclim'}. Install sstclim, or pass --sstclim PATH.")
-    line = [os.path.abspath(program), str(source.resolve()), *flags, "-o", output.name, "-q"]
+    line = [os.path.abspath(program), verb, str(source.resolve()), *flags, "-o", output.name, "-q"]
     environment = {name: value for name, value in os.environ.items() if name != "SSTCLIM_CONFIG"}
     status = subprocess.run(line, cwd=output.parent, env=environment).returncode
     if status:

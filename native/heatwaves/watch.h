@@ -66,11 +66,13 @@ struct Watch {
   }
 
   // Rates run to half a day outside the event, or else to the record's own first or last day.
+  // With the peak on that day, onset is 0 and decline is unknown, as marineHeatWaves has them.
   Event finished(const Rule& rule, int32_t cell, int record_days) const {
     const Tally& e = event;
-    const auto rate = [&](int days, double edge, bool has_outside, double outside) {
+    const auto rate = [&](int days, double edge, bool has_outside, double outside,
+                          double spanless) {
       if (has_outside) return (e.peak - 0.5 * (edge + outside)) / (days + 0.5);
-      return days ? (e.peak - edge) / days : 0.0;
+      return days ? (e.peak - edge) / days : spanless;
     };
     const double days = e.end - e.start + 1, shift = e.sum / days - e.first;
     return {cell,
@@ -82,8 +84,8 @@ struct Watch {
             rule.sign * e.peak,
             rule.sign * e.sum,
             std::sqrt(std::max(e.squares / days - shift * shift, 0.0)),
-            rate(e.peak_day - e.start, e.first, e.start > 0, e.before),
-            rate(e.end - e.peak_day, e.last, e.end + 1 < record_days, after)};
+            rate(e.peak_day - e.start, e.first, e.start > 0, e.before, 0),
+            rate(e.end - e.peak_day, e.last, e.end + 1 < record_days, after, NAN)};
   }
 };
 

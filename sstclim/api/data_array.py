@@ -32,7 +32,7 @@ def from_xarray(
             )
             raise InputError(f"{key} is for files. Leave it out.{saving}")
     settings = from_keywords(**keywords)
-    array = _choose_variable(source, settings.variable)
+    array = choose_variable(source, settings.variable)
     name = "data" if array.name is None else str(array.name)
     subject = f"The array {name}"
     if array.dtype.kind not in "biuf":
@@ -46,7 +46,7 @@ def from_xarray(
             f"{subject} has a dimension {dim}, a name that the result needs. Rename it."
         )
 
-    notes = [*meaning.notes, *_averaging(steps, subject)]
+    notes = [*meaning.notes, *averaging(steps, subject)]
     series = Series(
         name, meaning.units, calendar, list(steps), steps, np.empty((0, 1)), notes=notes
     )
@@ -73,14 +73,14 @@ def from_xarray(
     )
 
 
-def _averaging(steps: dict[int, tuple[int, ...]], subject: str) -> list[str]:
+def averaging(steps: dict[int, tuple[int, ...]], subject: str) -> list[str]:
     most = max(map(len, steps.values()))
     short = sum(len(each) < most for each in steps.values())
     fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
     return [f"{subject} has {most} steps a day, which are averaged to days.{fewer}"] * (most > 1)
 
 
-def _choose_variable(
+def choose_variable(
     source: xarray.DataArray | xarray.Dataset, name: str | None
 ) -> xarray.DataArray:
     if isinstance(source, xarray.DataArray):

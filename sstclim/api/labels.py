@@ -131,14 +131,22 @@ def _holds_dates(coordinate: xarray.DataArray) -> bool:
     return bool(coordinate.dtype.kind == "M")
 
 
-def choose_cells(
-    array: xarray.DataArray, time: Hashable, level: int | None, region: Region | None, subject: str
-) -> xarray.DataArray:
-    """The level and the region. A depth axis of length one is dropped, as it is from files."""
+def find_places(
+    array: xarray.DataArray | xarray.Dataset, time: Hashable
+) -> tuple[xarray.DataArray | None, xarray.DataArray | None]:
+    """The latitude and the longitude."""
     coords = [c for c in array.coords.values() if time not in c.dims]
     coords.sort(key=lambda coordinate: -coordinate.ndim)  # true positions before nominal ones
     lat = next((c for c in coords if axes.is_latitude(as_variable(c))), None)
     lon = next((c for c in coords if axes.is_longitude(as_variable(c))), None)
+    return lat, lon
+
+
+def choose_cells(
+    array: xarray.DataArray, time: Hashable, level: int | None, region: Region | None, subject: str
+) -> xarray.DataArray:
+    """The level and the region. A depth axis of length one is dropped, as it is from files."""
+    lat, lon = find_places(array, time)
     if lat is None or lon is None:
         if level is not None or region is not None:
             raise InputError(

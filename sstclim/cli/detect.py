@@ -39,8 +39,7 @@ def main(args: argparse.Namespace) -> int:
     place = ", ".join(paths_of(settings).values())
     if not outcome.is_in_place:
         place = f"a part of {place}, which the last shard will complete,"
-    tell(
-        f"Wrote {counted(outcome.events, 'cold spell' if settings.cold else 'heatwave')} to {place} "
-        f"in {sum(outcome.seconds.values()):.2f} s; peak memory {show_bytes(peak_resident_bytes())}"
-    )
+    events = counted(outcome.events, "cold spell" if settings.cold else "heatwave")
+    seconds, peak = sum(outcome.seconds.values()), show_bytes(peak_resident_bytes())
+    tell(f"Wrote {events} to {place} in {seconds:.2f} s; peak memory {peak}")
     return 0

@@ -45,9 +45,9 @@ class Search:
     rule: Rule
 
 
-def check_settings(settings: DetectSettings, has_climatology: bool = False) -> None:
+def check_settings(settings: DetectSettings) -> None:
     """What can be refused before the input is indexed."""
-    if not (has_climatology or settings.climatology or settings.years):
+    if not (settings.climatology or settings.years):
         raise InputError(
             "Events need a baseline. Name a saved one with --climatology, or have one computed "
             "with --years, such as --years 1991-2020."

@@ -25,7 +25,7 @@ _RESIDENT_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class Maps:
-    """[field][row][cell], where the fields are mean and threshold, and a row is a day of the year."""
+    """[field][row][cell]: the fields are mean and threshold, and a row is a day of the year."""
 
     cells: range
     dtype: np.dtype[Any]

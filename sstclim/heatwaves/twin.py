@@ -59,13 +59,13 @@ def _measure(anomaly: Series, start: int, end: int, sign: float) -> tuple[int, l
     shift = total / len(days) - days[0]
     deviation = np.sqrt(max(squares / len(days) - shift * shift, 0))
 
-    def rate(edge: int, outside: int) -> Any:
+    def rate(edge: int, outside: int, spanless: float) -> Any:
         if 0 <= outside < len(anomaly):
             level = 0.5 * (anomaly[edge] + anomaly[outside])
             return (anomaly[peak] - level) / (abs(peak - edge) + 0.5)
-        return (anomaly[peak] - anomaly[edge]) / max(abs(peak - edge), 1)
+        return (anomaly[peak] - anomaly[edge]) / abs(peak - edge) if peak != edge else spanless
 
-    rates = rate(start, start - 1), rate(end - 1, end)
+    rates = rate(start, start - 1, 0), rate(end - 1, end, np.nan)
     return peak, [sign * anomaly[peak], sign * total, deviation, *rates]
 
 

@@ -34,8 +34,8 @@ def describe_maps(record: Record) -> dict[str, dict[str, Any]]:
 
 
 class Summary:
-    def __init__(self, record: Record, sea: NDArray[np.bool_], first_cell: int = 0) -> None:
-        self._cold, self._sea, self._first_cell = record.settings.cold, sea, first_cell
+    def __init__(self, record: Record, sea: NDArray[np.bool_]) -> None:
+        self._cold, self._sea = record.settings.cold, sea
         self._years = len(years_of(record))
         self._year = np.array([date.year for date in record.dates]) - record.dates[0].year
         self._new_year = np.searchsorted(self._year, np.arange(self._years + 1))
@@ -67,7 +67,7 @@ class Summary:
             days += total(at, cut - start)
             on = cut < end
             at, year, start, end = at[on] + 1, year[on] + 1, cut[on], end[on]
-        sea = self._sea[parcel.cells.start - self._first_cell :][:cells]
+        sea = self._sea[parcel.cells.start : parcel.cells.stop]
         return {key: np.where(sea, each.reshape(-1, years).T, np.nan) for key, each in maps.items()}
 
 

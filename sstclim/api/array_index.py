@@ -1,0 +1,81 @@
+"""A DataArray in memory, as an index whose cells know their places."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import xarray
+
+from sstclim.api import labels
+from sstclim.api.data_array import averaging, choose_variable
+from sstclim.api.meaning import find_meaning
+from sstclim.api.series import Series
+from sstclim.config import DetectSettings
+from sstclim.errors import InputError
+from sstclim.model import DataFile, Grid, InMemory, Layout, Source
+
+
+@dataclass(frozen=True)
+class PlacedSeries(Series):
+    places: Grid = Grid(0, 0, (), ())  # noqa: RUF009 (immutable)
+
+    @property
+    def grid(self) -> Grid:
+        return self.places
+
+    def locate(self, days: Iterable[int]) -> dict[int, Source]:
+        shape = len(self.values), self.places.rows, self.places.cols
+        layout = Layout(self.variable, shape, "tyx", self.decoding)
+        file = DataFile(f"The array {self.variable}", 0, 0, layout, InMemory(self.values))
+        return {day: Source(file, self.steps[day]) for day in days if day in self.steps}
+
+
+def index_of(source: xarray.DataArray | xarray.Dataset, settings: DetectSettings) -> PlacedSeries:
+    array = choose_variable(source, settings.variable)
+    name = "data" if array.name is None else str(array.name)
+    subject = f"The array {name}"
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{subject} holds {array.dtype}, and no real numbers. Convert it first.")
+    time, calendar, steps = labels.find_dates(array, subject)
+    meaning = find_meaning(array, subject)
+    array = labels.choose_cells(array, time, settings.level, settings.region, subject)
+    grid, dims = grid_of(array, time, subject)
+    notes = [*meaning.notes, *averaging(steps, subject)]
+    # Transposed after it is loaded: xarray's lazy transpose is slow.
+    values = array.values.transpose([array.dims.index(dim) for dim in (time, *dims)])
+    values, decoding = meaning.decode(values.reshape(len(values), -1), notes.append)
+    series = PlacedSeries(
+        name, meaning.units, calendar, list(steps), steps, np.ascontiguousarray(values), decoding
+    )
+    return dataclasses.replace(series, notes=notes, places=grid)
+
+
+def grid_of(array: xarray.DataArray, along: Hashable, subject: str) -> tuple[Grid, list[Hashable]]:
+    """Its cells, and the dimensions that number them. Stations are one curvilinear row."""
+    lat, lon = labels.find_places(array, along)
+    dims = [dim for dim in array.dims if dim != along]
+    if not array.size:
+        raise InputError(f"{subject} has no cells. Check how it was selected.")
+    placed = [] if lat is None or lon is None else list(dict.fromkeys((*lat.dims, *lon.dims)))
+    others = [dim for dim in dims if dim not in placed]
+    if lat is None or lon is None:
+        cells = array.size // array.sizes[along]
+        return Grid(1, cells, [math.nan] * cells, [math.nan] * cells, cells > 1), dims
+    for dim in others:
+        if array.sizes[dim] > 1:
+            raise InputError(
+                f"{subject} has {array.sizes[dim]} values along {dim} at each place, which a "
+                "table of events could not tell apart. Select one with isel."
+            )
+    if not set(lat.dims) & set(lon.dims) and max(lat.ndim, lon.ndim) < 2:
+        lats, lons = (np.ravel(each.values).tolist() for each in (lat, lon))
+        return Grid(len(lats), len(lons), lats, lons), [*placed, *others]
+    lats, lons = (
+        each.transpose(*placed).values.ravel().tolist() for each in xarray.broadcast(lat, lon)
+    )
+    cols = array.sizes[placed[-1]]
+    return Grid(len(lats) // cols, cols, lats, lons, True), [*placed, *others]

@@ -1,0 +1,205 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+from heatwave_cases import read_table, read_variables, weather, write_baseline, write_sst
+
+import sstclim
+from sstclim.config import from_detect_keywords
+from sstclim.heatwaves import scratch
+from sstclim.heatwaves.point import history
+
+YEARS = ("--years", "2001-2002")
+MAPS = ("--yearly", "y.nc", "--categories", "c.nc")
+
+
+@pytest.fixture
+def values(command):
+    values = weather(740, 3, 4, seed=1)
+    values[:, 0, 0] = np.nan
+    values[:, 1, 2] = np.nan_to_num(values[:, 1, 2], nan=10)
+    write_sst("sst.nc", values, packed=True)
+    return values
+
+
+def test_both_tables_hold_the_same_sorted_events(command, values):
+    command("detect", "sst.nc", *YEARS, "-o", "e.csv", "--cold")
+    command("detect", "sst.nc", *YEARS, "-o", "e.nc", "--cold")
+    rows, columns = read_table("e.csv"), read_variables("e.nc")
+    assert list(rows[0]) == list(columns)
+    keys = [(float(row["lat"]), float(row["lon"]), row["date_start"]) for row in rows]
+    assert keys == sorted(set(keys))
+    for name, column in columns.items():
+        printed = [row[name] for row in rows]
+        if name.startswith("date"):
+            assert printed == (np.datetime64("2001-01-01") + column).astype(str).tolist()
+        else:
+            np.testing.assert_allclose(np.array(printed, float), column, atol=1e-5)
+
+
+def test_the_maps_agree_with_each_other_and_leave_out_land(command, values):
+    command("detect", "sst.nc", *YEARS, *MAPS)
+    with netCDF4.Dataset("y.nc") as yearly, netCDF4.Dataset("c.nc") as daily:
+        assert (yearly.sstclim_product, daily.sstclim_product) == ("yearly", "categories")
+        days, category = yearly["days"][:], daily["category"][:]
+        assert yearly["count"][:].sum() == len(read_variables("events.nc")["lat"]) > 0
+    land = np.isnan(values).all(axis=0)
+    assert (days.mask == land).all()
+    assert (category.mask == land).all()
+    assert (days[1] == (category[365:730] > 0).sum(axis=0)).all()
+
+
+def test_the_files_follow_cf(command, values):
+    runner = pytest.importorskip("compliance_checker.runner")
+    command("detect", "sst.nc", *YEARS, *MAPS)
+    runner.CheckSuite.load_all_available_checkers()
+    for path in "events.nc", "y.nc", "c.nc":
+        check = runner.ComplianceChecker.run_checker
+        passed, _ = check(path, ["cf:1.8"], 0, "lenient", output_filename="report.txt")
+        assert passed, Path("report.txt").read_text()
+
+
+def test_no_events_make_an_empty_table(command, values):
+    for output in "e.nc", "e.csv":
+        command("detect", "sst.nc", *YEARS, "--min-duration", 500, "-o", output, *MAPS)
+    assert read_variables("e.nc")["duration"].shape == (0,)
+    assert Path("e.csv").read_text().count("\n") == 1
+
+
+def test_a_model_calendar_keeps_its_dates(command):
+    write_sst("sst.nc", [12] * 5, (2001, 2, 26), "360_day")
+    command("detect", "sst.nc", "--climatology", write_baseline("b.nc", length=360), "-o", "e.csv")
+    assert read_table("e.csv")[0]["date_end"] == "2001-02-30"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "--climatology.*--years"),
+        ("--climatology absent.nc", "absent.nc does not exist"),
+        ("--climatology moved.nc", "moved.nc is on another grid"),
+        ("--climatology winter.nc", "winter.nc lacks 03-31 and 275 more days"),
+        ("--climatology kelvin.nc", "kelvin.nc is in K"),
+        ("--climatology other.nc --cold", "lies above its mean"),
+        ("--climatology b.nc --cold", "b.nc holds only 90"),
+        ("--climatology b.nc --percentile 95", "no percentile 95"),
+        ("--climatology b.nc --years 2001", "--years: it shapes a new baseline"),
+        ("--climatology b.nc -o b.nc", "would replace the climatology"),
+        ("--years 2001 --percentile 10", "above 50"),
+        ("--years 2001 --percentile 90 95", "Choose one"),
+        ("--years 2001 -o b.nc", "would replace a climatology"),
+        ("--years 2001 -o sst.nc", "other data"),
+        ("--years 2001 -o e.txt", "must end in .nc or .csv"),
+        ("--years 2001 -o e.nc --yearly e.nc", "would replace the file of --output"),
+        ("--years 1990-2001", "no day in"),
+    ],
+)
+def test_bad_usage_is_named_and_changes_nothing(command, values, arguments, message):
+    command("sst.nc", "-o", "b.nc")
+    write_baseline("other.nc", shape=(3, 4))
+    write_baseline("moved.nc", shape=(3, 4), lon=150 + np.arange(4))
+    write_baseline("winter.nc", shape=(3, 4), length=90)
+    write_baseline("kelvin.nc", 283.0, 284.0, (3, 4), units="K")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert re.search(message, command("detect", "sst.nc", *arguments.split(), status=2).stderr)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_baseline_of_another_calendar_is_refused(command, values):
+    command(write_sst("model.nc", values, calendar="noleap"), "-o", "b.nc")
+    assert (
+        "noleap calendar" in command("detect", "sst.nc", "--climatology", "b.nc", status=2).stderr
+    )
+
+
+def test_only_a_baseline_unlike_hobdays_is_warned_of(command, values):
+    command("sst.nc", "-o", "b.nc")
+    assert "--preset hobday" in command("detect", "sst.nc", "--climatology", "b.nc").stderr
+    command("sst.nc", "-o", "b.nc", "--preset", "hobday")
+    assert not command("detect", "sst.nc", "--climatology", "b.nc").stderr
+
+
+def test_cells_with_data_but_no_baseline_are_warned_of(command):
+    write_sst("sst.nc", np.full((9, 1, 2), 12))
+    write_baseline("b.nc", thresh=[11, np.nan], shape=(1, 2))
+    assert "no values for 1 of" in command("detect", "sst.nc", "--climatology", "b.nc").stderr
+
+
+def test_absent_days_give_one_warning_or_an_error(command, values):
+    write_sst("sst.nc", values, skip=[100, 101])
+    assert command("detect", "sst.nc", *YEARS).stderr.count("2 days are absent") == 1
+    assert "2001-04-11" in command("detect", "sst.nc", *YEARS, "--strict", status=2).stderr
+
+
+def test_a_file_that_proves_damaged_is_an_error_or_skipped(command):
+    h5py = pytest.importorskip("h5py")
+    for day in 1, 11, 21:
+        write_sst(f"in/{day}.nc", [12] * 10, (2001, 1, day), zlib=True, chunksizes=(10, 1, 1))
+    with h5py.File("in/11.nc") as file:
+        offset = file["sst"].id.get_chunk_info(0).byte_offset
+    with open("in/11.nc", "r+b") as file:
+        file.seek(offset)
+        file.write(bytes(8))
+    job = "detect", "in", "--climatology", write_baseline("b.nc"), "-o", "e.csv"
+    assert "11.nc" in command(*job, status=2).stderr
+    assert "Skipped in/11.nc" in command(*job, "--skip-bad-files").stderr
+    assert [row["date_start"] for row in read_table("e.csv")] == ["2001-01-01", "2001-01-21"]
+
+
+def test_one_configuration_serves_both_commands(command, values):
+    Path("sstclim.yaml").write_text(
+        "input: sst.nc\noutput: b.nc\nclimatology: b.nc\npreset: hobday\nyears: 2001-2002\n"
+        "percentile: [10, 90]\ncount: true\nmin_duration: 9\n"
+    )
+    command("run")
+    baseline = Path("b.nc").read_bytes()
+    assert "P10 of b.nc" in command("detect", "--cold").stdout
+    assert read_variables("events.nc")["duration"].min() >= 9
+    assert Path("b.nc").read_bytes() == baseline
+
+
+def test_a_full_disk_keeps_the_earlier_table(command, values, monkeypatch):
+    Path("e.csv").write_text("earlier")
+
+    def full(*_):
+        raise OSError(28, "")
+
+    monkeypatch.setattr(scratch.os, "pwrite", full)
+    assert "Cannot write" in command("detect", "sst.nc", *YEARS, "-o", "e.csv", status=3).stderr
+    assert sorted(os.listdir()) == ["e.csv", "sst.nc"]
+    assert Path("e.csv").read_text() == "earlier"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")
+def test_more_events_than_memory_holds_are_written_within_it(command):
+    values = np.empty((200, 100, 200))
+    values[::2], values[1::2] = 12, 10
+    write_sst("sst.nc", values, packed=True)
+    write_baseline("b.nc", np.float32(10), np.float32(11), (100, 200))
+    job = "detect sst.nc --climatology b.nc --min-duration 1 --max-gap 0 --memory 150MB"
+    script = (
+        f"from sstclim.cli import main; assert not main({job.split()}); "
+        "print(open('/proc/self/status').read())"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    if "asan" not in os.environ.get("LD_PRELOAD", ""):
+        assert int(re.search(r"VmHWM:\s*(\d+)", done.stdout)[1]) * 1024 <= 150e6
+    with netCDF4.Dataset("events.nc") as file:
+        assert (file["date_start"][:] == np.tile(np.arange(0, 200, 2), 20_000)).all()
+
+
+def test_a_points_history_is_that_of_its_cell_in_the_grid(values):
+    found = sstclim.detect("sst.nc", years="2001-2002", categories=True)
+    settings = from_detect_keywords(input="sst.nc", years="2001-2002")
+    point = history(settings, -9.7, 140.55 - 360)
+    assert (point.lat, point.lon, str(point.dates[-1])) == (-9.75, 140.5, "2003-01-10")
+    np.testing.assert_allclose(point.temp, values[:, 1, 2])
+    np.testing.assert_array_equal(point.category, found.categories[:, 1, 2])
+    with pytest.raises(sstclim.InputError, match="land"), pytest.warns(sstclim.SstclimWarning):
+        history(settings, -10, 140)

@@ -1,0 +1,36 @@
+"""Against marineHeatWaves, on NOAA OISST."""
+
+from pathlib import Path
+
+import pytest
+from heatwave_cases import read_table
+
+JOB = ("--years", "1983-2012", "--precision", "exact", "-o", "events.csv")
+
+
+@pytest.fixture
+def check(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "validation")
+    import against_marineheatwaves_events
+
+    return against_marineheatwaves_events
+
+
+@pytest.mark.parametrize("backend", ["cpu", "numpy"])
+@pytest.mark.parametrize("name", ["WA", "Med", "NW_Atl"])
+def test_the_series_have_the_reference_events(command, check, outside_data, name, backend):
+    check.write_point(outside_data / f"series/sst_{name}.csv", Path("sst.nc"))
+    for kind, flags in ("cold_spells", ["--cold"]), ("heatwaves", []):
+        command("detect", "sst.nc", *JOB, *flags, "--backend", backend)
+        reference = outside_data / f"expected/{name}_{kind}.csv"
+        assert check.check_events(name, Path("events.csv"), reference)
+    assert not check.check_events(name, Path("events.csv"), reference.with_stem("tasman_heatwaves"))
+    if name == "WA":
+        worst = max(read_table("events.csv"), key=lambda event: float(event["intensity_max"]))
+        assert (worst["date_peak"], worst["category"]) == ("2011-02-28", "4")
+
+
+def test_the_tasman_grid_has_the_reference_events(command, check, outside_data):
+    command("detect", outside_data / "oisst_tasman_1982_2016.nc", *JOB)
+    reference = outside_data / "expected/tasman_heatwaves.csv"
+    assert check.check_events("Tasman", Path("events.csv"), reference, on_grid=True)

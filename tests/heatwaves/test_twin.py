@@ -1,0 +1,137 @@
+"""The compiled engine gives the twin's results bit for bit, however the work is cut."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from heatwave_cases import assert_same, read_variables, weather, write_baseline, write_sst
+
+import sstclim
+from sstclim import _native
+from sstclim.heatwaves import run, schedule, thresholds
+from sstclim.model import Block
+
+pytestmark = pytest.mark.filterwarnings("ignore::sstclim.SstclimWarning")
+
+
+def cut_at_random(monkeypatch, random):
+    """Any bands and batches, with few of the events in memory."""
+
+    def fit(search, resources, paints):
+        record, longest = search.record, int(random.choice([1, 3, 64, 65, 150]))
+        days, (rows, cols) = len(record.days), dataclasses.astuple(record.grid)[:2]
+        edges = [0]
+        while edges[-1] < days:
+            edges.append(min(edges[-1] + int(random.integers(longest // 2, longest)) + 1, days))
+        half = cols // 2
+        bands = [Block(0, 1, 0, half), Block(0, 1, half, cols), Block(1, rows, 0, cols)]
+        batches = [range(*pair) for pair in zip(edges, edges[1:])]
+        threads, memory = int(random.integers(1, 5)), int(random.choice([0, 50_000]))
+        return schedule.Schedule(bands, batches, longest, 2, threads, memory, 1)
+
+    monkeypatch.setattr(run, "fit", fit)
+    monkeypatch.setattr(thresholds, "_RESIDENT_SHARE", random.choice([0, 1]))
+
+
+def arrays(found):
+    return {
+        **found.events,
+        "daily": found.categories,
+        **{f"y{k}": v for k, v in found.yearly.items()},
+    }
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_engines_agree(tmp_path, monkeypatch, seed):
+    random = np.random.default_rng(seed)
+    days, shape = (
+        int(random.integers(30, 400)),
+        (int(random.integers(2, 5)), [3, 35, 70, 180][seed // 4]),
+    )
+    cold, packed, single = seed & 1, seed & 2, seed & 4
+    values = weather(days, *shape, seed)
+    source = write_sst(tmp_path / "sst.nc", values, (2003, 12, 1), skip=[7, 8], packed=packed)
+    seas = np.round(random.normal(10, 0.1, (366, *shape)), 2)
+    thresh = seas + (-1 if cold else 1) * np.round(random.normal(0.5, 0.3, seas.shape), 2)
+    thresh[random.random(seas.shape) < 0.01] = seas[random.random(seas.shape) < 0.01] = np.nan
+    thresh[:, np.isnan(values).all(axis=0)] = np.nan
+    fields = (each.astype("f4" if single else "f8") for each in (seas, thresh))
+    flags = {
+        "climatology": write_baseline(tmp_path / "baseline.nc", *fields, shape),
+        "cold": bool(cold),
+        "min_duration": int(random.choice([1, 2, 5, 9])),
+        "max_gap": int(random.choice([0, 2, 7, 70])),
+        "yearly": True,
+        "categories": True,
+    }
+    expected = sstclim.detect(source, backend="numpy", **flags)
+    assert len(expected) > 0
+    assert_same(arrays(sstclim.detect(source, **flags)), arrays(expected))
+    for name in _native.instruction_sets():
+        monkeypatch.setenv("SSTCLIM_SIMD", name)
+        cut_at_random(monkeypatch, random)
+        assert_same(arrays(sstclim.detect(source, **flags)), arrays(expected))
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    path = tmp_path_factory.mktemp("archive") / "sst.nc"
+    return write_sst(path, weather(1100, 5, 210), packed=True, zlib=True, chunksizes=(100, 2, 64))
+
+
+def products(command, *arguments):
+    command("detect", *arguments, "-o", "e.nc", "--yearly", "y.nc", "--categories", "c.nc")
+
+
+def written():
+    return {(path, k): v for path in "eyc" for k, v in read_variables(f"{path}.nc").items()}
+
+
+@pytest.mark.parametrize("order", [(2, 0, 1), (0, 1, 2, 3, 4, 6, 5)])
+def test_the_last_shard_joins_what_one_process_would_write(command, archive, tmp_path, order):
+    products(command, archive, "--years", "2001-2003")
+    expected = written()
+    for path in tmp_path.iterdir():
+        path.unlink()
+    for index in order:
+        assert not list(tmp_path.glob("[!.]*"))
+        products(command, archive, "--years", "2001-2003", "--shard", f"{index}/{len(order)}")
+    assert_same(written(), expected)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["c.nc", "e.nc", "y.nc"]
+
+
+def test_shards_of_different_jobs_are_not_joined(command, archive, tmp_path):
+    command("detect", archive, "--years", "2001-2003", "--shard", "0/2")
+    done = command("detect", archive, "--years", "2001-2003", "--shard", "1/2", "--max-gap", 1)
+    assert "a part of events.nc" in done.stdout
+    assert not (tmp_path / "events.nc").exists()
+
+
+@pytest.mark.parametrize(
+    ("saved", "flags"),
+    [
+        ("b.nc", ()),
+        ("b.nc", ("--compress", "--percentile", 10, 90)),
+        ("b.nc", ("--percentile", 10, 90)),
+        ("folder", ("--precision", "exact")),
+    ],
+)
+def test_a_saved_baseline_gives_what_a_computed_one_does(
+    command, archive, monkeypatch, saved, flags
+):
+    monkeypatch.setattr(thresholds, "_RESIDENT_SHARE", 0)
+    command(archive, "--preset", "hobday", "--years", "2001-2003", "-o", saved, *flags)
+    for region in ("140", "200", "-9.6", "-9.1"), ("150", "151", "-10", "-9"):
+        job = archive, "--region", *region
+        products(command, *job, "--years", "2001-2003", *flags * (saved == "folder"))
+        expected = written()
+        products(command, *job, "--climatology", saved)
+        assert_same(written(), expected)
+
+
+def test_batches_end_where_chunks_do(archive, monkeypatch):
+    plans = []
+    monkeypatch.setattr(schedule, "_SMALL_SLOT_BYTES", 600_000)
+    monkeypatch.setattr(run, "fit", lambda *given: plans.append(schedule.fit(*given)) or plans[0])
+    sstclim.detect(archive, years="2001-2003")
+    assert [batch.start for batch in plans[0].batches] == list(range(0, 1100, 200))
