@@ -16,8 +16,9 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import timing
-from timing import Contender, call, say, stop
+
+from sstclim.bench import timing
+from sstclim.bench.timing import Contender, call, say, stop
 
 HERE = Path(__file__).resolve().parent
 JOB = ("--years", "1991-2020", "--days", "06-01..08-31")
@@ -52,7 +53,10 @@ def parse_arguments() -> argparse.Namespace:
         "--archive", type=timing.absolute, metavar="DIR", help="default: WORK/contest-ROWSxCOLS"
     )
     parser.add_argument(
-        "--backends", nargs="+", metavar="NAME", help="default: cpu, and gpu if there is one"
+        "--backends",
+        nargs="+",
+        metavar="NAME",
+        help="beside the default run (default: cpu, and any gpu)",
     )
     parser.add_argument(
         "--variant",
@@ -72,7 +76,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def sstclim_contenders(args: argparse.Namespace, folder: Path) -> list[Contender]:
-    flags = [(backend, ["--backend", backend]) for backend in args.backends]
+    flags: list[tuple[str, list[str]]] = [("default", [])]
+    flags += [(backend, ["--backend", backend]) for backend in args.backends]
     for name, extra in args.variant:
         chosen = any(flag.startswith(("--backend", "--gpus-per-node")) for flag in extra)
         flags.append((name, extra if chosen else ["--backend", args.backends[0], *extra]))
@@ -179,6 +184,8 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
         for name, path in building.result().items()
     }
 
+    start_up = timing.start_up(outputs / "start-up")
+    timing.run_once(start_up)
     timing.run_once(yardsticks["floor"])
     timing.clear(yardsticks["floor"])
     kernel_ms = {}
@@ -195,8 +202,12 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
         say(f"{contender.name} agrees with {judge}, to {largest:.4f} °C")
     shutil.rmtree(outputs)
 
-    timings = timing.interleave([*yardsticks.values(), *ours], args.repeats)
-    ratios = {"time / floor": lambda seconds: seconds / timings["floor"].median}
+    timings = timing.interleave([start_up, *yardsticks.values(), *ours], args.repeats)
+    floor, python = timings["floor"].median, timings[start_up.name].median
+    ratios = {
+        "time / floor": lambda seconds: seconds / floor,
+        "time / (floor + start-up)": lambda seconds: seconds / (floor + python),
+    }
     if "published" in timings:
         ratios["published / time"] = lambda seconds: timings["published"].median / seconds
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
-import oisst_archive
-import timing
 from numpy.typing import NDArray
-from timing import Contender
+
+from sstclim.bench import oisst_archive, timing
+from sstclim.bench.timing import Contender
 
 OUTPUT = "climatology.nc"
 CHECKED_DOY = 197  # 15 July on the 366-day axis, far from the leap day and the archive's ends

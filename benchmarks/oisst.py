@@ -16,11 +16,10 @@ from pathlib import Path
 import deflate
 import h5py
 import hobday_job
-import oisst_archive
-import timing
-from timing import Contender
 
-START_UP = "import numpy, h5py"
+from sstclim.bench import oisst_archive, timing
+from sstclim.bench.timing import Contender
+
 CALL_FLOOR = (
     "import ctypes, os, sys; args = [os.fsencode(arg) for arg in sys.argv[2:]];"
     "ctypes.CDLL(sys.argv[1]).run(len(args), (ctypes.c_char_p * len(args))(*args))"
@@ -50,7 +49,7 @@ def floor_parts(
     inflate = ("inflate", timing.cores(), 2 * args.rows * args.cols, libdeflate, chunks)
     write = ("write", timing.cores(), output_bytes, "bytes")
     return [
-        Contender("start-up", (sys.executable, "-c", START_UP), folder),
+        timing.start_up(folder),
         Contender("inflate", (*call, *inflate), folder, times_itself=True),
         Contender("write", (*call, *write), folder, times_itself=True),
     ]

@@ -1,4 +1,4 @@
-"""A made-up ocean in the contest layout, for the demo and the tests."""
+"""A made-up ocean in the contest layout, for the demo, the benchmarks and the tests."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import contextlib
 import math
 import os
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 
 from sstclim.days import MonthDay, year_axis
 from sstclim.errors import InputError, cannot_write
+from sstclim.resources.process import affinity_cpus
 
 Map = NDArray[np.float64]
 
@@ -32,6 +35,7 @@ _FREEZING = -1.8  # °C
 _WARMING = 0.015  # °C a year
 _ANOMALY = 0.6  # °C, standard deviation
 _PERSISTENCE = 0.92  # correlation of one day's anomaly with the next day's
+_THREADED_CELLS = 10_000  # on a smaller grid, threads would only queue for the interpreter
 
 
 def write_archive(
@@ -43,11 +47,13 @@ def write_archive(
     first: MonthDay,
     last: MonthDay,
     seed: int = 0,
+    gaps: float = 0.0,
 ) -> list[Path]:
     """Write a file `YYYYMMDD` for each day from `first` to `last` of each year; return the paths.
 
     Both ranges are inclusive, and no margin is added for a window. If `first` is after `last`, each
     year gets its start and its end. As in the contest's archive, there is no 29 February.
+    `gaps` is the share of values that are missing at random.
     """
     days = _days_between(first, last)
     if min(rows, cols) < 1 or not 1 <= years[0] <= years[1] <= 9999 or not days:
@@ -58,21 +64,32 @@ def write_archive(
     lat = np.linspace(90, -90, rows) if rows > 2 else np.linspace(30, -30, rows)  # not just poles
     lon = 360 * np.arange(cols, dtype=np.float64) / cols
     folder = Path(folder)
-    draft = folder / f".synthetic.{os.getpid()}"
-    paths = []
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        before, after = _around_the_data(lat, lon)
-        for year in range(years[0], years[1] + 1):
-            for day, sst in zip(days.values(), _temperatures(lat, lon, year, list(days), seed)):
-                draft.write_bytes(before + sst.astype("<f8").tobytes() + after)
+    abandoned = threading.Event()
+
+    def write_year(year: int) -> list[Path]:
+        draft, paths = folder / f".synthetic.{os.getpid()}.{year}", []
+        try:
+            for day, sst in zip(days.values(), _temperatures(lat, lon, year, days, seed, gaps)):
+                if abandoned.is_set():
+                    break
+                with open(draft, "wb") as file:
+                    file.writelines((before, sst.data, after))
                 paths.append(draft.replace(folder / f"{year:04d}{day.month:02d}{day.day:02d}"))
-    except OSError as error:
-        raise cannot_write(str(folder), error) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-    return paths
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        return paths
+
+    with ThreadPoolExecutor(affinity_cpus() if rows * cols >= _THREADED_CELLS else 1) as pool:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            before, after = _around_the_data(lat, lon)
+            written = pool.map(write_year, range(years[0], years[1] + 1))
+            return [path for paths in written for path in paths]
+        except OSError as error:
+            raise cannot_write(str(folder), error) from None
+        finally:
+            abandoned.set()
 
 
 def _days_between(first: MonthDay, last: MonthDay) -> dict[int, MonthDay]:
@@ -101,13 +118,17 @@ def _around_the_data(lat: Map, lon: Map) -> tuple[bytes, bytes]:
                 "data", np.dtype("<f8"), ("lat", "lon"), contiguous=True, endian="little"
             )
             data[:] = 0
-        with h5py.File(path, "r") as file:
+        # A process that another thread has just started may still share the writer's lock.
+        with h5py.File(path, "r", locking=False) as file:
             start = file["data"].id.get_offset()
         content = path.read_bytes()
     return content[:start], content[start + 8 * lat.size * lon.size :]
 
 
-def _temperatures(lat: Map, lon: Map, year: int, days: list[int], seed: int) -> Iterator[Map]:
+def _temperatures(
+    lat: Map, lon: Map, year: int, days: Iterable[int], seed: int, gaps: float
+) -> Iterator[Map]:
+    """One array, filled anew for each day: fresh ones would cost more than the arithmetic."""
     north, east = lat[:, None], lon[None, :]
     sine = np.sin(np.radians(north))
     annual = 28.5 - 32 * sine**2 + 1.5 * (1 - sine**2) * np.cos(np.radians(east - 150))
@@ -116,12 +137,24 @@ def _temperatures(lat: Map, lon: Map, year: int, days: list[int], seed: int) -> 
     amplitude = 11 * sine * (1.1 - sine**2)  # largest in middle latitudes, opposite in the south
 
     random = np.random.default_rng([seed, year])
-    anomaly = random.normal(0, _ANOMALY, annual.shape)
-    innovation = _ANOMALY * math.sqrt(1 - _PERSISTENCE**2)
+    anomaly = random.normal(0, _ANOMALY, annual.shape).astype(np.float32)
+    # Uniform steps are drawn several times faster than normal ones, and add up to much the same.
+    step_range = _ANOMALY * math.sqrt(12 * (1 - _PERSISTENCE**2))
+    step, sst = np.empty_like(anomaly), np.empty(annual.shape, "<f8")
     for day in days:
-        anomaly = _PERSISTENCE * anomaly + random.normal(0, innovation, annual.shape)
+        random.random(dtype=np.float32, out=step)
+        step -= 0.5
+        step *= step_range
+        anomaly *= _PERSISTENCE
+        anomaly += step
         season = math.cos(2 * math.pi * (day - 230) / 365)  # the north is warmest in mid-August
-        yield np.maximum(annual + amplitude * season + anomaly, _FREEZING)
+        np.add(annual, amplitude * season, out=sst)
+        sst += anomaly
+        np.maximum(sst, _FREEZING, out=sst)
+        if gaps:
+            count = random.binomial(sst.size, gaps)
+            np.put(sst, random.choice(sst.size, count, replace=False, shuffle=False), np.nan)
+        yield sst
 
 
 def _land(north: Map, east: Map) -> NDArray[np.bool_]:

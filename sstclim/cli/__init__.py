@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "compute a baseline (the default)",
     "plan": "say what `run` would do, and compute nothing",
     "demo": "make a small archive, run on it, and check the result",
+    "bench": "time sstclim on synthetic data, beside other programs",
     "validate": "compare a result with a reference",
     "doctor": "describe this machine, and check each backend",
 }

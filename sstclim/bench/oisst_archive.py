@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Write a synthetic archive laid out as NOAA ships OISST: a compressed int16 file a day.
 
 `sst` compresses about as well as the real one. `anom`, `err` and `ice` are there but hold zeros,
@@ -10,7 +9,6 @@ from __future__ import annotations
 import argparse
 import datetime as dt
 import functools
-import multiprocessing
 import shutil
 from pathlib import Path
 
@@ -18,8 +16,9 @@ import deflate
 import h5py
 import netCDF4
 import numpy as np
-import timing
 from numpy.typing import NDArray
+
+from sstclim.bench import timing
 
 YEARS = (1991, 2020)
 FILL = -999
@@ -178,7 +177,7 @@ def write_archive(archive: Path, rows: int, cols: int, years: tuple[int, int]) -
     draft.mkdir(parents=True, exist_ok=True)
     try:
         blank = _blank_file(draft / "blank", rows, cols)
-        with multiprocessing.Pool(timing.cores()) as pool:
+        with timing.processes() as pool:
             job = functools.partial(_write_day, draft, rows, cols, blank)
             pool.map(job, dates(years), chunksize=32)
         draft.replace(archive)

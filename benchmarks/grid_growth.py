@@ -7,8 +7,8 @@ import argparse
 from pathlib import Path
 
 import hobday_job
-import oisst_archive
-import timing
+
+from sstclim.bench import oisst_archive, timing
 
 
 def benchmark(args: argparse.Namespace, scratch: Path) -> None:

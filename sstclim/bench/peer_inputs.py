@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import multiprocessing
 from pathlib import Path
 from typing import Literal
 
 import netCDF4
 import numpy as np
-import oisst_archive
-import timing
 from numpy.typing import NDArray
+
+from sstclim.bench import oisst_archive, timing
 
 _DAYS_AT_ONCE = 128
 
@@ -27,7 +26,7 @@ def write_whole_and_bands(
     lat, lon = oisst_archive.axes(*oisst_archive.read_codes(paths[0]).shape)
     whole_path = folder / "whole.nc"
     band_paths = [folder / f"band{band}.nc" for band in range(band_count)]
-    with multiprocessing.Pool(timing.cores()) as pool, contextlib.ExitStack() as files:
+    with timing.processes() as pool, contextlib.ExitStack() as files:
         whole = files.enter_context(_create(whole_path, "NETCDF4", "i2", years, lat, lon))
         # CDO reads a step at a time, which costs far less in NetCDF3 than through HDF5.
         bands = [
@@ -44,6 +43,14 @@ def write_whole_and_bands(
             for band, file in enumerate(bands):
                 file["sst"][steps] = values[:, band::band_count].astype(np.float32)
     return whole_path, band_paths
+
+
+def write_raw(band: Path) -> Path:
+    """A band as bare float32, day after day, for Octave, whose core reads no NetCDF."""
+    raw = band.with_suffix(".f32")
+    with netCDF4.Dataset(band) as file:
+        np.ma.filled(file["sst"][:], np.nan).astype("=f4").tofile(raw)
+    return raw
 
 
 def _create(

@@ -1,0 +1,1 @@
+"""`sstclim bench`: whole processes timed side by side, once their results agree."""

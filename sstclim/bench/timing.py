@@ -1,0 +1,220 @@
+"""Timing whole processes side by side, for the suites and for the scripts in benchmarks/."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import multiprocessing.pool
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from sstclim.bench import results, workspace
+from sstclim.bench.machine import cores as cores
+from sstclim.bench.machine import gpus as gpus
+from sstclim.bench.machine import hardware as hardware
+from sstclim.bench.results import Timing as Timing
+from sstclim.errors import ResourceError, SstclimError
+
+PROGRAMS = Path(__file__).resolve().with_name("programs")
+# Users' Pythons cache bytecode, and a user's configuration would change the job.
+_UNSET = ("PYTHONDONTWRITEBYTECODE", "SSTCLIM_CONFIG")
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: Sequence[object]
+    folder: Path  # where it runs and writes; emptied before each run, outside the timing
+    times_itself: bool = False  # it prints its seconds, to leave its own start-up out
+    beside: Sequence[Sequence[object]] = ()  # commands that start with it; the last ends the run
+    prepare: Callable[[], object] | None = None  # before each run, outside the timing
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int  # resident memory of its largest process
+    printed: str
+
+
+def stop(message: str, status: int = 2) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(status)
+
+
+def say(message: str) -> None:
+    print(message, flush=True)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number from 1")
+    return int(text)
+
+
+def absolute(text: str) -> Path:
+    return Path(os.path.abspath(text))
+
+
+def add_arguments(parser: argparse.ArgumentParser, rows: int, cols: int) -> None:
+    parser.add_argument(
+        "--work",
+        type=absolute,
+        required=True,
+        metavar="DIR",
+        help="for the archive, which is kept, and the outputs; in /dev/shm to leave the disk out",
+    )
+    parser.add_argument("--rows", type=positive, default=rows, help="default: %(default)s")
+    parser.add_argument("--cols", type=positive, default=cols, help="default: %(default)s")
+    parser.add_argument("--repeats", type=positive, default=5, help="default: %(default)s")
+    parser.add_argument("--json", type=absolute, metavar="FILE", help="save the figures here")
+    parser.add_argument(
+        "--sstclim", metavar="PATH", help="the command (default: beside this Python, or on PATH)"
+    )
+
+
+def run_benchmark(
+    benchmark: Callable[[argparse.Namespace, Path], None], args: argparse.Namespace
+) -> None:
+    """Run it with a scratch folder of its own, so that nothing of the user's is ever emptied."""
+    try:
+        with workspace.scratch_in(args.work) as scratch:
+            benchmark(args, scratch)
+    except SstclimError as error:
+        stop(str(error), error.exit_status)
+    except OSError as error:
+        stop(f"{error}. Check the paths and the free space.", 3)
+    except KeyboardInterrupt:
+        stop("Interrupted.", 130)
+
+
+def find_sstclim(given: str | None) -> Path:
+    search = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    program = shutil.which(given) if given else shutil.which("sstclim", path=search)
+    if program is None:
+        stop(f"Cannot find {given or 'sstclim'}. Install sstclim, or pass --sstclim PATH.")
+    return absolute(program)
+
+
+def processes() -> multiprocessing.pool.Pool:
+    """One for each core, to write or read files that need HDF5, which has a global lock."""
+    return multiprocessing.Pool(cores(), _leave_signals_to_the_parent)
+
+
+def _leave_signals_to_the_parent() -> None:
+    """A pool ends its workers with SIGTERM, which the command would take for the user's."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def call(*command: object, folder: Path | None = None) -> str:
+    """Run a command untimed, and return what it printed."""
+    return _call(command, command, folder)
+
+
+def _environment() -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
+    # A command runs in another folder, and must still find this copy of sstclim.
+    search = [os.path.abspath(x) for x in environment.get("PYTHONPATH", "").split(os.pathsep) if x]
+    if Path.cwd() == PROGRAMS.parents[2]:
+        search.insert(0, os.getcwd())
+    return {**environment, "PYTHONPATH": os.pathsep.join(search)}
+
+
+def _call(command: Sequence[object], shown: Sequence[object], folder: Path | None) -> str:
+    with subprocess.Popen(
+        list(map(str, command)),
+        cwd=folder,
+        env=_environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            printed, complaint = process.communicate()
+        except BaseException:  # its children must not go on writing while their folder is removed
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if process.returncode:
+        line = shlex.join(map(str, shown))
+        raise ResourceError(
+            f"`{line}` ended with status {process.returncode}:\n{complaint[-2000:].rstrip()}"
+        )
+    return printed
+
+
+def start_up(folder: Path) -> Contender:
+    """Python with the libraries that no run can avoid, and like sstclim without BLAS threads."""
+    command = ("env", "OPENBLAS_NUM_THREADS=1", sys.executable, "-c", "import numpy, h5py")
+    return Contender("start-up", command, folder)
+
+
+def clear(contender: Contender) -> None:
+    workspace.remove(contender.folder)
+
+
+def run_once(contender: Contender) -> Run:
+    """Time one run, and leave its output in place."""
+    clear(contender)
+    contender.folder.mkdir(parents=True)
+    if contender.prepare:
+        contender.prepare()
+    commands = [list(map(str, each)) for each in (contender.command, *contender.beside)]
+    stopwatch = (sys.executable, "-S", PROGRAMS / "stopwatch.py", json.dumps(commands))
+    printed, _, last = _call(stopwatch, contender.command, contender.folder).rpartition("\n")
+    seconds, peak_bytes = json.loads(last)
+    return Run(float(printed) if contender.times_itself else seconds, peak_bytes, printed)
+
+
+def interleave(
+    contenders: Sequence[Contender], repeats: int, earlier: Mapping[str, Run] | None = None
+) -> dict[str, Timing]:
+    """Time each in turn, round after round, so that a slow spell of the machine falls on all.
+
+    A run in `earlier` stands for that contender's first round.
+    """
+    runs: dict[str, list[Run]] = {contender.name: [] for contender in contenders}
+    for name, run in (earlier or {}).items():
+        runs[name].append(run)
+    for done in range(repeats):
+        for contender in contenders:
+            if len(runs[contender.name]) <= done:
+                runs[contender.name].append(run_once(contender))
+                clear(contender)
+        latest = "; ".join(f"{name} {each[done].seconds:.2f} s" for name, each in runs.items())
+        say(f"Round {done + 1} of {repeats}: {latest}")
+    return {
+        name: Timing([run.seconds for run in each], max(run.peak_bytes for run in each))
+        for name, each in runs.items()
+    }
+
+
+def report(
+    job: str,
+    timings: Mapping[str, Timing],
+    ratios: Mapping[str, Callable[[float], float]],
+    saved_as: Path | None,
+    **figures: object,
+) -> None:
+    """Print a table with a column for each of `ratios`, a function of the median, and save it."""
+    columns = {
+        label: {name: ratio(timing.median) for name, timing in timings.items()}
+        for label, ratio in ratios.items()
+    }
+    record = results.record(job, timings, columns, **figures)
+    say(results.describe(record))
+    if saved_as:
+        results.save(record, saved_as)

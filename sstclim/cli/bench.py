@@ -1,0 +1,128 @@
+"""Time sstclim on synthetic data, beside other programs."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import importlib.util
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sstclim.cli import signals
+from sstclim.errors import InputError, ResourceError
+
+SUITES = {
+    "quick": "beside a NumPy script, in seconds (the default)",
+    "numpy": "the same on a larger grid",
+    "peers": "beside NumPy, xarray, xclim, CDO, heatwave3 and Octave",
+    "ablation": "from a naive program to sstclim, a step at a time",
+    "scaling": "over threads and shards, and a model of many nodes",
+    "cliffs": "gaps, a wide window, more years, other percentiles",
+    "cold": "from a cold disk, beside only reading",
+}
+_PEERS = ("numpy", "xarray", "xclim", "cdo", "heatwave3", "octave")
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "suites:\n" + "\n".join(f"  {name:10}{job}" for name, job in SUITES.items())
+    add = parser.add_argument
+    add("suite", nargs="?", default="quick", metavar="SUITE", help="or a FILE.json to show again")
+    add("--grid", type=_grid, metavar="ROWSxCOLS", help="such as 721x1440 (default: by suite)")
+    add("--repeats", type=_repeats, metavar="N", help="timed runs of each (default: 1 to 5)")
+    add("--work", metavar="DIR", help="where to make the data (default: the temporary folder)")
+    add(
+        "--peer",
+        type=_peer,
+        action="append",
+        default=[],
+        metavar="NAME=PATH",
+        help="the command for cdo or octave, or a Python that has another peer",
+    )
+    add("--json", type=Path, metavar="FILE.json", help="save the figures")
+    add("--plot", type=Path, metavar="FILE.png", help="draw them; also .svg or .pdf")
+
+
+def _grid(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([1-9]\d{0,5})[x×]([1-9]\d{0,5})", text)
+    if not found or min(map(int, found.groups())) < 4:
+        raise argparse.ArgumentTypeError("give rows and columns, each from 4, as in 181x360")
+    return int(found[1]), int(found[2])
+
+
+def _repeats(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number from 1")
+    return int(text)
+
+
+def _peer(text: str) -> tuple[str, str]:
+    name, _, path = text.partition("=")
+    if name.lower() not in _PEERS or not path:
+        raise argparse.ArgumentTypeError(f"give NAME=PATH, with one of {', '.join(_PEERS)}")
+    if not shutil.which(path := os.path.expanduser(path)):
+        raise argparse.ArgumentTypeError(f"{path} is no program")
+    return name.lower(), path
+
+
+def main(args: argparse.Namespace) -> int:
+    is_saved = args.suite.lower().endswith(".json")
+    if not is_saved and args.suite not in SUITES:
+        raise InputError(f"{args.suite} is no suite. Choose from {', '.join(SUITES)}.")
+    if is_saved and (args.grid or args.repeats or args.work):
+        raise InputError(f"{args.suite} is shown as it was saved. Name a suite to time anew.")
+    if args.peer and args.suite != "peers":
+        raise InputError("--peer is for the peers suite. Run `sstclim bench peers`.")
+    _check_outputs(args.json, args.plot)
+
+    from sstclim.bench import cluster_model, pictures, results
+
+    try:
+        found = results.load(Path(args.suite)) if is_saved else _measure(args)
+    except KeyboardInterrupt:  # the usual words would speak of --resume
+        print("sstclim: interrupted.", file=sys.stderr)
+        return signals.STATUS
+    try:
+        print(results.describe(found))
+        if "model" in found:
+            print(f"\n{cluster_model.describe(found['model'])}")
+    finally:  # the figures are kept even if nobody reads on
+        if args.json:
+            results.save(found, args.json)
+    if args.plot:
+        pictures.draw(found, args.plot)
+    return 0
+
+
+def _check_outputs(figures: Path | None, picture: Path | None) -> None:
+    """Now, rather than after minutes of timing."""
+    for flag, path, endings in ("--json", figures, (".json",)), ("--plot", picture, _PICTURES):
+        if path is None:
+            continue
+        if path.suffix.lower() not in endings or path.is_dir():
+            raise InputError(f"{flag} {path} will not do. Name a {' or '.join(endings)} file.")
+        folder = next(each for each in path.absolute().parents if each.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise ResourceError(f"Cannot write {path} in {folder}. Choose another place.")
+    if picture and not importlib.util.find_spec("matplotlib"):
+        raise ResourceError(
+            "--plot needs matplotlib. Install it, or save --json and draw it later."
+        )
+
+
+def _measure(args: argparse.Namespace) -> dict[str, Any]:
+    from sstclim.bench import machine, workspace
+    from sstclim.bench.job import Job
+    from sstclim.bench.race import Setup
+
+    suite = importlib.import_module(f"sstclim.bench.suites.{args.suite}")
+    job = Job(*(args.grid or suite.GRID))
+    with workspace.scratch_in(Path(args.work or tempfile.gettempdir()).absolute()) as scratch:
+        found = suite.run(Setup(job, scratch, machine.cores(), args.repeats, dict(args.peer)))
+    return {"format": found["format"], "suite": args.suite, **found}
