@@ -57,6 +57,14 @@ def test_the_seed_fixes_the_values(tmp_path):
     assert not np.array_equal(one, other, equal_nan=True)
 
 
+def test_gaps_fall_at_random_on_a_share_of_the_sea(tmp_path):
+    sea = ~np.isnan(read(*write(tmp_path, rows=100, cols=200)))
+    paths = write(tmp_path, rows=100, cols=200, years=(2000, 2001), gaps=0.05)
+    one, other = (np.isnan(read(path))[sea] for path in paths)
+    assert one.mean() == pytest.approx(0.05, abs=0.01)
+    assert (one & other).mean() == pytest.approx(0.05**2, abs=0.002)
+
+
 @pytest.mark.parametrize("options", [{"rows": 0}, {"years": (2001, 2000)}])
 def test_refuses_an_empty_archive(tmp_path, options):
     with pytest.raises(InputError, match="would be empty"):

@@ -67,8 +67,8 @@ def is_in_memory(folder: Path) -> bool:
 
 def require_room(scratch: Path, file_bytes: int, process_bytes: int = 0) -> list[str]:
     """Refuses a suite that cannot fit. Gives a note if its files may not stay in the page cache."""
-    free, memory = shutil.disk_usage(scratch).free, discover(Settings()).memory
-    if file_bytes > free:
+    (size, _, free), memory = shutil.disk_usage(scratch), discover(Settings()).memory
+    if size and file_bytes > free:  # a tmpfs without a limit has no size
         raise ResourceError(
             f"This suite needs {show_bytes(file_bytes)} in {scratch.parent}, which has "
             f"{show_bytes(free)} free. Pass a smaller --grid, or another --work."

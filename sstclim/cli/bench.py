@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -121,6 +123,9 @@ def _measure(args: argparse.Namespace) -> dict[str, Any]:
     from sstclim.bench.job import Job
     from sstclim.bench.race import Setup
 
+    # After a signal, removing the archive must not be cut short, however long it takes.
+    with contextlib.suppress(ValueError):  # not the main thread
+        signal.set_wakeup_fd(-1)
     suite = importlib.import_module(f"sstclim.bench.suites.{args.suite}")
     job = Job(*(args.grid or suite.GRID))
     with workspace.scratch_in(Path(args.work or tempfile.gettempdir()).absolute()) as scratch:

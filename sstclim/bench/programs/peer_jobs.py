@@ -21,7 +21,6 @@ from typing import Any
 # xclim copies each series once for each day of the window. In pieces of this size a process stays
 # under 1 GB, and is faster than with 128 or 1,024 cells.
 XCLIM_CELLS = 256
-XARRAY_CELLS = 4096  # enough to hide the cost of each of its calls
 
 
 def leap_year_days(years: tuple[int, int]) -> list[int]:
@@ -90,7 +89,7 @@ def with_xarray(years: tuple[int, int], threads: int, source: Path) -> None:
         daily = windows.groupby("dayofyear").map(one_day)
         return daily.where(daily.dayofyear != 60, daily.sel(dayofyear=[59, 61]).mean("dayofyear"))
 
-    _smooth_baseline(source, baseline, XARRAY_CELLS)
+    _smooth_baseline(source, baseline, sys.maxsize)  # windows are views, so one piece will do
 
 
 def with_xclim(years: tuple[int, int], threads: int, source: Path) -> None:

@@ -2,7 +2,7 @@
 
     plain_numpy.py ARCHIVE
 
-Land is NaN on every day and the sea on none, so the slow nanpercentile is not needed.
+Land is left out and the sea has no gaps, so the slow nanpercentile is not needed.
 """
 
 import sys
@@ -19,18 +19,20 @@ def main(archive: Path) -> None:
     years, days = sorted({name[:4] for name in names}), sorted({name[4:] for name in names})
     with netCDF4.Dataset(archive / names[0]) as file:
         lat, lon = file["lat"][:], file["lon"][:]
+        sea = ~np.isnan(np.ma.getdata(file["data"][:]))
 
-    sst = np.empty((len(days), len(years), lat.size, lon.size))
+    sst = np.empty((len(days), len(years), sea.sum()))
     for d, day in enumerate(days):
         for y, year in enumerate(years):
             with netCDF4.Dataset(archive / f"{year}{day}") as file:
                 file.set_auto_mask(False)
-                sst[d, y] = file["data"][:]
+                sst[d, y] = file["data"][:][sea]
 
+    mean, threshold = np.full(sea.shape, np.nan), np.full(sea.shape, np.nan)
     for first in range(len(days) - WINDOW + 1):
-        sample = sst[first : first + WINDOW].reshape(-1, lat.size, lon.size)
-        mean = np.mean(sample, axis=0)
-        threshold = np.percentile(sample, 90, axis=0, method="hazen")
+        sample = sst[first : first + WINDOW].reshape(WINDOW * len(years), -1)
+        mean[sea] = np.mean(sample, axis=0)
+        threshold[sea] = np.percentile(sample, 90, axis=0, method="hazen")
         with netCDF4.Dataset(f"{days[first + WINDOW // 2]}.nc", "w") as file:
             for name, values in ("Lat", lat), ("Lon", lon):
                 file.createDimension(name, values.size)

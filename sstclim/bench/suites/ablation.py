@@ -24,10 +24,10 @@ from sstclim.engines.tails import Tail, tails
 from sstclim.errors import ResourceError
 from sstclim.model import Coding, Statistic
 
-GRID = (361, 720)
+GRID = (271, 540)
 GAIN, TOTAL = "gain", "product of gains"
 
-_SHRINK = 6  # of each side, for the steps on one thread
+_SHRINK = 5  # of each side, for the steps on one thread
 _STEP = 0.002  # °C, as in sstclim
 _REPEATS = 3
 _FIND_DEVICE = "from sstclim.engines import runtime; runtime.device_count(runtime.load())"
@@ -132,7 +132,7 @@ def run(setup: Setup) -> results.Record:
         setup.scratch, job.room() + small.room(), job.input_bytes + job.output_bytes
     )
     stages, has_device = _stages(setup, small, compiler)
-    timing.run_once(timing.start_up(setup.output))
+    start_up = min(timing.run_once(timing.start_up(setup.output)).seconds for _ in range(2))
     outcome = race([entry for stage in stages for entry in stage], setup.repeats, _REPEATS)
 
     medians, gains, totals, total = outcome.medians(), {}, {}, 1.0
@@ -145,6 +145,7 @@ def run(setup: Setup) -> results.Record:
     notes += [
         f"The first {len(names[0])} steps ran on {small.rows} × {small.cols} cells. "
         "A gain compares two runs on one grid.",
+        f"Starting Python with NumPy and h5py takes {start_up:.2f} s, which no step removes.",
         "From SIMD to sstclim the program changes: it has a small pool, and checks every header.",
     ]
     if not has_device:
@@ -157,6 +158,7 @@ def run(setup: Setup) -> results.Record:
             {"rows": each.rows, "cols": each.cols, "steps": steps}
             for each, steps in zip((small, job), names)
         ],
+        start_up_seconds=start_up,
         errors=outcome.errors,
         notes=notes,
     )

@@ -46,7 +46,7 @@ PEERS = {
     "xarray": Terms(1e-4),
     "xclim": Terms(0.05, note="xclim numbers days from 1 January, so leap years are a day off."),
     "cdo": Terms(
-        0.1, ("--smooth", "1"), "CDO does not smooth, and takes its percentile from a histogram."
+        0.03, ("--smooth", "1"), "CDO does not smooth, and takes its percentile from a histogram."
     ),
     "heatwave3": Terms(0.02),
     "octave": Terms(1e-4, ("--method", "hazen"), "Octave's prctile is type 5, not type 7."),
@@ -115,7 +115,8 @@ def _entries(setup: Setup, peers: dict[str, Peer]) -> list[Entry]:
 
     def sstclim(name: str, source: Path, *flags: str) -> Contender:
         settings = ("--preset", "hobday", "--years", "{}-{}".format(*job.years), "--shard", "0/1")
-        return Contender(name, (*SSTCLIM, source, *settings, *flags, "-o", _OUTPUT, "-q"), output)
+        command = (*SSTCLIM, source, *settings, "--days", "all", *flags, "-o", _OUTPUT, "-q")
+        return Contender(name, command, output)
 
     @functools.cache
     def reference(*flags: str) -> Floats:
@@ -167,12 +168,16 @@ def run(setup: Setup) -> results.Record:
     entries = _entries(setup, peers)
     outcome = race(entries, setup.repeats)
     medians = outcome.medians()
-    ours = medians[entries[0].contender.name]
+    daily, one_file = (medians[entry.contender.name] for entry in entries[:2])
+    ratios = {
+        f"time / sstclim's on {form}": {name: seconds / ours for name, seconds in medians.items()}
+        for form, ours in (("one file", one_file), ("daily files", daily))
+    }
     return results.record(
         f"The whole-year Hobday baseline of {job.years[0]}-{job.years[1]}, "
         f"{job.rows} × {job.cols} cells",
         outcome.timings,
-        {"time / sstclim's": {name: seconds / ours for name, seconds in medians.items()}},
+        ratios,
         errors=outcome.errors,
         left_out=absent,
         notes=[*notes, "Memory is that of the largest process; a peer has one for each band."],
