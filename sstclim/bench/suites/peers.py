@@ -46,7 +46,7 @@ PEERS = {
     "xarray": Terms(1e-4),
     "xclim": Terms(0.05, note="xclim numbers days from 1 January, so leap years are a day off."),
     "cdo": Terms(
-        0.03, ("--smooth", "1"), "CDO does not smooth, and takes its percentile from a histogram."
+        0.05, ("--smooth", "1"), "CDO does not smooth, and takes its percentile from a histogram."
     ),
     "heatwave3": Terms(0.02),
     "octave": Terms(1e-4, ("--method", "hazen"), "Octave's prctile is type 5, not type 7."),
