@@ -24,6 +24,7 @@ COMMANDS = {
     "roofline": "measure this machine's limits, and how near them a job runs",
     "tune": "find the fastest sizes for a job on this machine, and save them for `run`",
     "demo": "make a small archive, run on it, and check the result",
+    "bench": "time sstclim on synthetic data, beside other programs",
     "validate": "compare a result with a reference",
     "plot": "draw a result, or one cell's heatwaves",
     "doctor": "describe this machine, and check each backend",
