@@ -28,6 +28,7 @@ COMMANDS = {
     "validate": "compare a result with a reference",
     "plot": "draw a result, or one cell's heatwaves",
     "doctor": "describe this machine, and check each backend",
+    "profile": "show where the time goes, in a run or in any GPU program",
 }
 
 
@@ -112,7 +113,11 @@ def _dispatch(arguments: list[str]) -> int:
         parser.add_argument("--version", action="version", version=f"sstclim {__version__}")
     command = importlib.import_module(f"sstclim.cli.{name}")
     command.add_arguments(parser)
-    status: int = command.main(parser.parse_intermixed_args(arguments))
+    args = argparse.Namespace()
+    if name == "profile" and "--" in arguments:  # what follows is another program's
+        end = arguments.index("--")
+        arguments, args.program = arguments[:end], arguments[end + 1 :]
+    status: int = command.main(parser.parse_intermixed_args(arguments, args))
     return status
 
 

@@ -27,6 +27,7 @@ _AMD_PASSES = {
     "write": ["WRITE_SIZE"],
 }
 _SQ_COUNTERS_A_PASS = 8
+_NCU_OCCUPANCY = "sm__maximum_warps_per_active_cycle_pct"  # brings the warps of a scheduler along
 _HIPPROF_PASSES = {
     "pmc": ["SQ_INSTS_VALU"],
     "pmc-read": ["FETCH_SIZE"],
@@ -67,7 +68,7 @@ def amd_architecture() -> str:
 def passes(profiler: str, architecture: str = "") -> dict[str, list[str]]:
     """The counters of each run of the program. ncu replays each kernel within one run."""
     if profiler == "ncu":
-        return {"all": [recorded.DURATION, *readings.counter_names(NVIDIA)]}
+        return {"all": [recorded.DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
     if profiler == "hipprof":  # it chooses its own counters
         return _HIPPROF_PASSES
     kinds = operations.counter_names(AMD)[1:] * readings.counts_by_kind(architecture)
@@ -88,7 +89,8 @@ def record(
     """`show_output` is for the first pass alone. `keep_in` gets the profiler's own files."""
     recording = Recording()
     for number, (name, counters) in enumerate(wanted.items(), 1):
-        announce(f"Pass {number} of {len(wanted)} under {profiler}")
+        slow = ", which replays each kernel and can take a second for each" * (profiler == "ncu")
+        announce(f"Pass {number} of {len(wanted)} under {profiler}{slow}")
         began = time.monotonic_ns()
         with tempfile.TemporaryDirectory(prefix="sstclim-pass-") as folder:
             log = None if show_output and number == 1 else os.path.join(folder, "output.log")
@@ -145,17 +147,17 @@ def _command_line(
 
 def _harvest(profiler: str, folder: str, ending: child.Ending) -> tuple[list[Dispatch], str]:
     """The launches of one pass, and what went wrong in it."""
-    files, failure = [], ""
+    files, failure = {}, ""
     for path in sorted(Path(folder).rglob("*.csv")):
         if path.name.endswith(("agent_info.csv", "stats.csv")):
             continue
         try:
-            files.append(recorded.read(str(path)))
+            files[str(path)] = recorded.read(str(path))
         except recorded.NoKernelsError:
             pass
         except InputError as error:
             failure = f"{profiler}'s " + str(error).replace(folder + os.sep, "").partition(". ")[0]
-    dispatches = [each for run in group_passes(files) for each in run]
+    dispatches = [each for _, run in group_passes(files) for each in run]
     if ending.status:
         said = child.complaint(os.path.join(folder, "results.csv")) if profiler == "ncu" else ""
         ending = ending._replace(complaint=said if "ERROR" in said else ending.complaint)
