@@ -79,15 +79,22 @@ def console() -> NoReturn:
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
     signals.install()
     status = main()
-    if status < 2 and "cupy" in sys.modules:
-        sys.exit(status)  # a device's profiler writes its results as the process winds down
-    # Winding down takes a twentieth of the main job. After an error it may not even end: a device
+    if status < 2 and _may_be_profiled():
+        sys.exit(status)  # a profiler writes its results as the process winds down
+    # Winding down takes up to a tenth of the main job. After an error it may not even end: a device
     # may hang, or a thread still be importing.
     if status < 2:
         atexit._run_exitfuncs()
     with contextlib.suppress(OSError, AttributeError):
         sys.stdout.flush()
     os._exit(status)
+
+
+def _may_be_profiled() -> bool:
+    """AMD's profilers have many ways in, so on HIP one is always assumed."""
+    runtime = sys.modules.get("cupy.cuda.runtime")
+    injected = any(os.environ.get(name) for name in ("LD_PRELOAD", "CUDA_INJECTION64_PATH"))
+    return injected or bool(getattr(runtime, "is_hip", False))
 
 
 def _say(message: str) -> None:

@@ -7,7 +7,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-from sstclim.engines import runtime
+from sstclim.engines import kernel, runtime
 from sstclim.engines.cpu import CpuEngine
 from sstclim.engines.interface import Engine, Run
 from sstclim.engines.tails import tails
@@ -18,10 +18,11 @@ from sstclim.team import Team, instruction_set
 
 __all__ = ["Backend", "Engine", "Run", "devices_would_pay", "open_backend"]
 
-# Starting a device, pinning memory and stopping again cost about a second; see docs/performance.md.
-_DEVICE_PAYS_SECONDS = 1.5
+# Measured on the hardware of docs/performance.md.
+_DEVICE_PAYS_SECONDS = 1.0  # starting and stopping take half of this, and compiling may take more
+_GENERAL_KERNEL_OPERATIONS_A_SECOND = 2e11  # the kernel in registers hides behind its copies
 _DEVICE_PAYS_MEMORY = 2e9  # the runtime alone is resident with several hundred MB
-_VECTOR_OPERATIONS_A_SECOND = 1.2e9  # of one thread, with all the work around them
+_VECTOR_OPERATIONS_A_SECOND = 1.6e9  # of one thread, with all the work around them
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
 
 
@@ -69,12 +70,16 @@ def open_backend(name: str, resources: Resources, gpus_per_node: int | None = No
 def devices_would_pay(
     statistic: Statistic, coding: Coding, cell_days: int, resources: Resources
 ) -> bool:
-    """Whether there seems to be a device, and the processor would take longer than starting it."""
+    """Whether there seems to be a device, and it would save more time than starting it takes."""
     comparisons = cell_days * sum(tail.comparisons for tail in tails(statistic, coding))
     lanes = _VECTOR_BYTES[instruction_set()] // coding.sample_bytes
     seconds = comparisons / (lanes * resources.threads * _VECTOR_OPERATIONS_A_SECOND)
+    general = [t for t in tails(statistic, coding) if not kernel.in_registers(t, coding.exact)]
+    operations = (
+        cell_days * sum(tail.comparisons for tail in general) * (1 if coding.exact else 0.5)
+    )
     return (
-        seconds > _DEVICE_PAYS_SECONDS
+        seconds - operations / _GENERAL_KERNEL_OPERATIONS_A_SECOND > _DEVICE_PAYS_SECONDS
         and resources.memory > _DEVICE_PAYS_MEMORY
         and runtime.has_driver()
         and importlib.util.find_spec("cupy") is not None

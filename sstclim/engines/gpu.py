@@ -83,9 +83,8 @@ class _Worker:
                 runtime.memcpyAsync(there, here, len(tail.packed), _TO_DEVICE, self._streams[0].ptr)
             self._streams[0].synchronize()
             free, _ = runtime.memGetInfo()
-        return int(
-            min(free // (2 * len(self._streams)), _STREAM_BYTES)
-        )  # half is left for other tasks
+        share = int(free) // 2  # the rest is left for other tasks
+        return min(share // len(self._streams), _STREAM_BYTES)
 
     def drain(self, pieces: deque[_Piece]) -> float:
         start = time.perf_counter()
@@ -141,17 +140,16 @@ class _Worker:
             self._buffers[index] = (address, size)
         return address
 
-    def pin(self, size: int) -> memoryview:
-        runtime = self._runtime
+    def allocate_pinned(self, size: int) -> memoryview:
         with device_errors(f"Pinning {show_bytes(size)} for {self._device}"):
-            if runtime.is_hip:  # it has no hostRegister
-                address = runtime.hostAlloc(size, _PORTABLE)
-                self._unpin.append(lambda: runtime.freeHost(address))
-                return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
-            memory = pool.allocate(size)  # huge pages are pinned several times faster
-            runtime.hostRegister(_native.address(memory), size, _PORTABLE)
-            self._unpin.append(lambda: runtime.hostUnregister(_native.address(memory)))
-            return memory
+            address = self._runtime.hostAlloc(size, _PORTABLE)
+        self._unpin.append(lambda: self._runtime.freeHost(address))
+        return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
+
+    def pin(self, memory: memoryview) -> None:
+        with device_errors(f"Pinning {show_bytes(len(memory))} for {self._device}"):
+            self._runtime.hostRegister(_native.address(memory), len(memory), _PORTABLE)
+        self._unpin.append(lambda: self._runtime.hostUnregister(_native.address(memory)))
 
     def stop(self) -> None:
         for stream in self._streams:
@@ -172,21 +170,30 @@ class GpuEngine:
         self._sizes = _Sizes(statistic, coding)
         self._seconds, self._streams = team.seconds, team.tuning.streams
         self._workers = [_Worker(cupy, device, self._sizes, team) for device in devices]
-        try:
-            # The first compiles alone, so that the others find its result in the cache.
-            first, *others = self._workers
-            room = first.thread.submit(first.start).result()
-            started = [worker.thread.submit(worker.start) for worker in others]
-            self._room = min([room, *(each.result() for each in started)])
-        except BaseException:
-            self.close()
-            raise
+        self._can_register = not cupy.cuda.runtime.is_hip
+        self._unpinned: list[memoryview] = []
+        self._room = 0
+        # The first compiles alone, while the first rows are read; the others find it in the cache.
+        self._first = self._workers[0]
+        self._starting = self._first.thread.submit(self._first.start)
 
     def allocate(self, size: int) -> memoryview:
-        worker = self._workers[0]
-        return worker.thread.submit(worker.pin, size).result()
+        if not self._can_register:
+            return self._first.thread.submit(self._first.allocate_pinned, size).result()
+        # Huge pages that the readers have faulted in together are pinned far faster.
+        self._unpinned.append(pool.allocate(size))
+        return self._unpinned[-1]
+
+    def _get_ready(self) -> None:
+        if not self._room:
+            room = self._starting.result()
+            started = [worker.thread.submit(worker.start) for worker in self._workers[1:]]
+            self._room = min([room, *(each.result() for each in started)])
+        while self._unpinned:
+            self._first.thread.submit(self._first.pin, self._unpinned.pop()).result()
 
     def compute(self, tiles: int, runs: list[Run]) -> None:
+        self._get_ready()
         pieces = deque(piece for run in runs for piece in self._cut(tiles, run))
         draining = [worker.thread.submit(worker.drain, pieces) for worker in self._workers]
         try:

@@ -79,8 +79,9 @@ def test_a_broken_cupy_is_explained(tmp_path, monkeypatch, fault, advice):
 def test_auto_wants_a_device_only_for_long_computations(monkeypatch):
     monkeypatch.setattr(runtime, "has_driver", lambda: True)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: name)
-    contest, median = Statistic(30, 11, (90.0,), "hazen"), Statistic(30, 31, (50.0,), "hazen")
+    contest, median = Statistic(30, 11, (90.0,), "hazen"), Statistic(30, 11, (50.0,), "hazen")
     cell_days, node = 721 * 1440 * 92, Resources(16, 10**11)
     assert not devices_would_pay(contest, Coding(False), cell_days, node)
-    assert devices_would_pay(median, Coding(True), cell_days, node)
-    assert not devices_would_pay(median, Coding(True), cell_days, Resources(16, 10**9))
+    assert not devices_would_pay(median, Coding(True), cell_days, node)  # the general kernel
+    assert devices_would_pay(contest, Coding(True), cell_days, Resources(2, 10**11))
+    assert not devices_would_pay(contest, Coding(True), cell_days, Resources(2, 10**9))
