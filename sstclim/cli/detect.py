@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import time
 
 from sstclim.config import add_detect_arguments, from_detect_arguments
 from sstclim.errors import show_bytes
@@ -13,14 +14,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = from_detect_arguments(args)
-    from sstclim.heatwaves.files import paths_of
-    from sstclim.heatwaves.run import run
+    start, settings = time.perf_counter(), from_detect_arguments(args)
+    from sstclim.pipeline.prepare import in_background, open_archive
     from sstclim.progress import Terminal
     from sstclim.progress.words import counted
     from sstclim.resources import discover, peak_resident_bytes
 
     resources, terminal = discover(settings.baseline), Terminal(settings.baseline)
+    # The input is indexed while NumPy is imported.
+    indexing = in_background(lambda: open_archive(settings.baseline, resources))
+    from sstclim.heatwaves.files import paths_of
+    from sstclim.heatwaves.run import run
 
     def tell(line: str) -> None:
         terminal.close()
@@ -30,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
     for hint in resources.hints:
         terminal.warned(hint)
     try:
-        outcome = run(settings, resources, terminal, tell)
+        outcome = run(settings, indexing, resources, terminal, tell)
     finally:
         terminal.close()
     if settings.verbose:
@@ -40,6 +44,6 @@ def main(args: argparse.Namespace) -> int:
     if not outcome.is_in_place:
         place = f"a part of {place}, which the last shard will complete,"
     events = counted(outcome.events, "cold spell" if settings.cold else "heatwave")
-    seconds, peak = sum(outcome.seconds.values()), show_bytes(peak_resident_bytes())
+    seconds, peak = time.perf_counter() - start, show_bytes(peak_resident_bytes())
     tell(f"Wrote {events} to {place} in {seconds:.2f} s; peak memory {peak}")
     return 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ from sstclim.heatwaves.engine import LAND, Painter
 from sstclim.heatwaves.files import Draft
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
-from sstclim.write.netcdf import Definer
+
+if TYPE_CHECKING:
+    from sstclim.write.netcdf import Definer
 
 TITLE = "Daily categories"
 

@@ -49,8 +49,8 @@ def attributes(search: Search, product: str, title: str) -> dict[str, str | int]
         "Conventions": "CF-1.8",
         "title": f"{title} of {kind(record)}s in {record.index.variable}",
         "history": f"Computed by sstclim {__version__}",
-        "time_coverage_start": str(record.dates[0]),
-        "time_coverage_end": str(record.dates[-1]),
+        "time_coverage_start": str(record.first),
+        "time_coverage_end": str(record.last),
         "sstclim_format": FORMAT,
         "sstclim_product": product,
         "sstclim_version": __version__,
@@ -61,7 +61,7 @@ def attributes(search: Search, product: str, title: str) -> dict[str, str | int]
 
 def dated(record: Record, long_name: str) -> dict[str, Any]:
     """For days that count from the input's first."""
-    calendar, first = record.index.calendar, record.dates[0]
+    calendar, first = record.index.calendar, record.first
     is_early = calendar is Calendar.STANDARD and first.year < 1583
     name = "proleptic_gregorian" if is_early else calendar.value
     return {"long_name": long_name, "units": f"days since {first}", "calendar": name}

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
-import uuid
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,9 @@ from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import write_array
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.write.draft import remove, write_at, writing
-from sstclim.write.netcdf import Definer, make_image
+
+if TYPE_CHECKING:
+    from sstclim.write.netcdf import Definer
 
 FLAGS = {"events": "--output", "yearly": "--yearly", "categories": "--categories"}
 
@@ -48,11 +49,11 @@ def check_names(paths: Mapping[str, str], climatology: str | None) -> None:
 
 
 def _holds_other_data(path: str) -> bool:
-    import netCDF4
-
     with writing(path), open(path, "rb") as file:
         if not file.read(4).startswith((b"\x89HDF", b"CDF")):
             return False
+    import netCDF4
+
     try:
         with LIBRARY_LOCK, netCDF4.Dataset(os.path.abspath(path)) as dataset:
             return getattr(dataset, "sstclim_product", None) not in FLAGS
@@ -78,7 +79,7 @@ class Draft:
     def __init__(self, path: str, shown: str | None = None) -> None:
         self.path, self.shown = path, shown or path
         folder, name = os.path.split(path)
-        self._hidden = os.path.join(folder, f".{name[:150]}.{uuid.uuid4().hex[:8]}.partial")
+        self._hidden = os.path.join(folder, f".{name[:150]}.{os.urandom(4).hex()}.partial")
         with writing(self.shown):
             os.makedirs(folder or os.curdir, exist_ok=True)
             self.descriptor = os.open(self._hidden, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
@@ -92,6 +93,8 @@ class Draft:
 
     def lay_out(self, define: Callable[[Definer], None]) -> dict[str, int]:
         """Writes a NetCDF file but for its large variables, and gives their offsets."""
+        from sstclim.write.netcdf import make_image
+
         image = make_image(define)
         with writing(self.shown):
             os.ftruncate(self.descriptor, image.size)

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.config import DetectSettings, Shard
-from sstclim.days import LEAP_DAY, Date, MonthDay
+from sstclim.days import LEAP_DAY, Date, MonthDay, year_axis
 from sstclim.errors import InputError
 from sstclim.model import Grid, Selection, Source
 from sstclim.plan import Index
 from sstclim.plan.region import select
+
+_axis = functools.cache(year_axis)
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,26 @@ class Record:
     def dates(self) -> list[Date]:
         return [self.index.calendar.date(day) for day in self.days]
 
+    @property
+    def first(self) -> Date:
+        return self.index.calendar.date(self.days[0])
+
+    @property
+    def last(self) -> Date:
+        return self.index.calendar.date(self.days[-1])
+
     @functools.cached_property
     def days_of_year(self) -> list[MonthDay]:
-        return [MonthDay(month, day) for _, month, day in self.dates]
+        calendar, found = self.index.calendar, []
+        for year in range(self.first.year, self.last.year + 1):
+            is_leap = calendar.day(year, 3, 1) - calendar.day(year, 2, 1) == 29
+            found += _axis(366 if is_leap else calendar.year_length)
+        return found[self.days[0] - calendar.day(self.first.year, 1, 1) :][: len(self.days)]
 
     @functools.cached_property
     def absent(self) -> list[Date]:
         """The contest layout is whole without 29 February."""
-        lacking = (date for day, date in zip(self.days, self.dates) if day not in self.sources)
+        lacking = (self.index.calendar.date(day) for day in self.days if day not in self.sources)
         return [date for date in lacking if not (self.index.dated_by_name and date[1:] == LEAP_DAY)]
 
     @property

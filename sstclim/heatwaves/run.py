@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sstclim import pipeline
+from sstclim.catalog import Archive
 from sstclim.config import DetectSettings
 from sstclim.errors import BadFileError, show_bytes
 from sstclim.heatwaves.categories import begin_categories, painter
@@ -44,12 +46,18 @@ class Outcome:
 
 
 def run(
-    settings: DetectSettings, resources: Resources, observer: Observer, tell: Callable[[str], None]
+    settings: DetectSettings,
+    indexing: Future[Archive],
+    resources: Resources,
+    observer: Observer,
+    tell: Callable[[str], None],
 ) -> Outcome:
     """Writes the files that the settings name."""
     outcome, paths = Outcome(), paths_of(settings)
     check_settings(settings)
     check_names(paths, settings.climatology)
+    writes_netcdf = any(path.lower().endswith(".nc") for path in paths.values())
+    preloading = pipeline.preload_writer() if writes_netcdf else None
 
     def attempt(record: Record) -> None:
         spare_inputs(paths, record)
@@ -58,11 +66,13 @@ def run(
             drafts = {key: scratch.enter_context(Draft(path)) for key, path in paths.items()}
             outcome.lap("catalog")
             search = make_search(record, resources, scratch, observer)
+            if preloading:
+                preloading.result()  # so that the schedule counts its memory
             outcome.lap("baseline")
             _search_and_write(search, drafts, resources, scratch, observer, tell, outcome)
             outcome.lap("write")
 
-    with pipeline.open_archive(settings.baseline, resources) as archive:
+    with indexing.result() as archive:
         skipping_bad_files(archive, settings, resources, observer, attempt)
     return outcome
 
@@ -149,7 +159,7 @@ def find_all(
     period = f" (base period {'-'.join(map(str, years))})" if years else ""
     engine = "numpy" if record.settings.backend == "numpy" else f"cpu: {instruction_set()}"
     tell(
-        f"{shard} {record.dates[0]} to {record.dates[-1]}, {len(record.rows)} x {record.grid.cols} "
+        f"{shard} {record.first} to {record.last}, {len(record.rows)} x {record.grid.cols} "
         f"cells of {record.index.variable}, against {level} of {thresholds.name}{period}; "
         f"{engine}, {schedule.threads} thread{'s' * (schedule.threads > 1)}"
     )

@@ -90,7 +90,10 @@ def fit(search: Search, resources: Resources, paints: bool) -> Schedule:
             f"This job needs at least {needed} MB of memory, and {resources.memory_source} allows "
             f"{show_bytes(resources.memory)}. Allow more, such as --memory {needed}MB."
         )
-    return best._replace(batches=_batches(record, best.slot_days))
+    if chunking.steps > 1:
+        return best._replace(batches=_batches(record, best.slot_days))
+    starts = range(0, days, best.slot_days)
+    return best._replace(batches=[range(at, min(at + best.slot_days, days)) for at in starts])
 
 
 def _padded(cells: int) -> int:

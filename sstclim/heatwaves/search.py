@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,15 @@ from sstclim.errors import InputError
 from sstclim.heatwaves.computed import compute_thresholds
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
-from sstclim.heatwaves.stored import stored_thresholds
 from sstclim.heatwaves.thresholds import Thresholds, choose_percentile
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import Coding
 from sstclim.pipeline import Observer
 from sstclim.plan.coding import choose_coding
 from sstclim.resources import Resources
-from sstclim.saved import SavedClimatology, open_climatology
+
+if TYPE_CHECKING:
+    from sstclim.saved import SavedClimatology
 
 _TIE, _EXACT_TIE = 1e-5, 1e-9
 _FLOAT32_SPACING = 2.0**-23  # wider than the tie only beyond 83, where no temperature is
@@ -63,10 +64,12 @@ def make_search(
     given: SavedClimatology | None = None,
 ) -> Search:
     settings = record.settings
-    if given:
-        thresholds = stored_thresholds(given, record, resources, scratch, observer.warned)
-    elif settings.climatology:
-        with LIBRARY_LOCK, open_climatology(settings.climatology) as saved:
+    if settings.climatology:
+        # Only this needs the NetCDF library, which is slow to import.
+        from sstclim.heatwaves.stored import stored_thresholds
+        from sstclim.saved import open_climatology
+
+        with LIBRARY_LOCK, given or open_climatology(settings.climatology) as saved:
             thresholds = stored_thresholds(saved, record, resources, scratch, observer.warned)
     else:
         thresholds = compute_thresholds(record, resources, scratch, observer)

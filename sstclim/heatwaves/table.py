@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from sstclim import _native
 from sstclim.heatwaves import description
 from sstclim.heatwaves.description import dated, measured
-from sstclim.heatwaves.events import Events, Findings, Parcel
+from sstclim.heatwaves.events import EVENT, Events, Findings, Parcel
 from sstclim.heatwaves.files import Draft
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
-from sstclim.write.netcdf import LATITUDE, LONGITUDE, Definer
+
+if TYPE_CHECKING:
+    from sstclim.write.netcdf import Definer
 
 DATES = ("date_start", "date_peak", "date_end")
 TITLE = "Table"
@@ -22,6 +24,8 @@ TITLE = "Table"
 
 def describe_columns(search: Search) -> dict[str, tuple[str, dict[str, Any]]]:
     """The type and the attributes of each, in order."""
+    from sstclim.write.netcdf import LATITUDE, LONGITUDE
+
     record, real = search.record, description.real_type(search)
     grades = {
         "long_name": "highest category",
@@ -103,7 +107,7 @@ def _write_csv(draft: Draft, search: Search, found: Findings, threads: int, room
         places = record.places(parcel.cells).take(events["cell"] - parcel.cells.start, axis=0)
         return _native.format_events(events, places, dates)
 
-    header = f"{','.join(describe_columns(search))}\n".encode()
+    header = f"{','.join(columns(record, range(0), np.empty(0, EVENT)))}\n".encode()
     draft.write(header, 0)
     end = len(header)
     for lines in found.each(print_lines, threads, room):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,16 @@ from sstclim.heatwaves.events import Findings, Parcel
 from sstclim.heatwaves.files import Draft
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
-from sstclim.write.netcdf import Definer
+
+if TYPE_CHECKING:
+    from sstclim.write.netcdf import Definer
 
 TITLE = "Yearly maps"
 YEAR = {"long_name": "year", "units": "1"}
 
 
 def years_of(record: Record) -> range:
-    return range(record.dates[0].year, record.dates[-1].year + 1)
+    return range(record.first.year, record.last.year + 1)
 
 
 def describe_maps(record: Record) -> dict[str, dict[str, Any]]:
@@ -37,7 +39,7 @@ class Summary:
     def __init__(self, record: Record, sea: NDArray[np.bool_]) -> None:
         self._cold, self._sea = record.settings.cold, sea
         self._years = len(years_of(record))
-        self._year = np.array([date.year for date in record.dates]) - record.dates[0].year
+        self._year = np.array([date.year for date in record.dates]) - record.first.year
         self._new_year = np.searchsorted(self._year, np.arange(self._years + 1))
 
     def maps(self, parcel: Parcel) -> dict[str, NDArray[np.float64]]:
