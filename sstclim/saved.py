@@ -21,6 +21,7 @@ from sstclim.errors import InputError
 from sstclim.model import Grid
 
 NEWEST_FORMAT = 1
+ROUNDED = "sstclim_rounded"
 
 _DAY_FILE = re.compile(r"([0-9]{2})([0-9]{2})\.nc")
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")
@@ -50,6 +51,8 @@ class SavedClimatology(ABC):
         self.grid = _grid(header, header_path)
         self.settings = _settings(header, header_path)  # None if another program wrote it
         self.calendar = _calendar(header)  # None if it does not say
+        # Whether its samples were rounded to 0.002 °C, likewise.
+        self.rounded = bool(header.sstclim_rounded) if ROUNDED in header.ncattrs() else None
 
     @abstractmethod
     def read(self, day: MonthDay) -> SavedDay:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sstclim.api.result import Climatology
 from sstclim.days import Calendar, MonthDay
 from sstclim.errors import InputError
 from sstclim.model import Grid
-from sstclim.saved import SavedClimatology, SavedDay
+from sstclim.saved import ROUNDED, SavedClimatology, SavedDay
 from sstclim.write.identity import attributes
 
 
@@ -36,6 +37,7 @@ class _Held(SavedClimatology):
         )
         self.single = thresh.dtype.itemsize < 8
         self.settings = json.loads(described.get("sstclim_settings", "null"))
+        self.rounded = bool(described[ROUNDED]) if ROUNDED in described else None
         calendar = described.get("sstclim_calendar")
         self.calendar = Calendar(calendar) if calendar else None
         self._steps = {MonthDay(int(m), int(d)): step for step, (m, d) in enumerate(zip(*dates))}
@@ -50,8 +52,9 @@ class _Held(SavedClimatology):
         )
 
 
-def held_baseline(given: Any) -> SavedClimatology | None:
-    """None for anything else, such as a path."""
+def held_baseline(given: Any, order: Sequence[Hashable]) -> SavedClimatology | None:
+    """None for anything else, such as a path. Cells without places are numbered along the
+    dimensions in `order`, as the input's are."""
     if isinstance(given, Climatology):
         job, thresh = given._job, given.thresh.reshape(-1, *given.seas.shape)
         dates = given.month, given.day
@@ -59,7 +62,9 @@ def held_baseline(given: Any) -> SavedClimatology | None:
             job.grid, dates, given.seas, thresh, given.percentile, given.units, attributes(job)
         )
     is_dataset = isinstance(given, getattr(sys.modules.get("xarray"), "Dataset", ()))
-    return _from_dataset(given) if is_dataset else None
+    return (
+        _from_dataset(given.transpose(*order, ..., missing_dims="ignore")) if is_dataset else None
+    )
 
 
 def _from_dataset(given: Any) -> SavedClimatology:

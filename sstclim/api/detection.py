@@ -57,12 +57,16 @@ def detect(source: Any = None, **settings: Any) -> Any:
         for key, value in settings.items()
         if not (key in ("yearly", "categories") and isinstance(value, bool))
     }
-    held = held_baseline(settings.get("climatology"))
-    if held:
-        settings["climatology"] = _HELD
 
     kinds = [getattr(sys.modules.get("xarray"), name, ()) for name in ("DataArray", "Dataset")]
     is_labelled = any(isinstance(source, kind) for kind in kinds)
+    if is_labelled:
+        from sstclim.api.data_array import choose_variable
+
+        source = choose_variable(source, settings.get("variable"))
+    held = held_baseline(settings.get("climatology"), source.dims if is_labelled else ())
+    if held:
+        settings["climatology"] = _HELD
     if not is_labelled and source is not None:
         if getattr(source, "dtype", None) is not None and source.dtype.kind in "biufc":
             raise InputError(

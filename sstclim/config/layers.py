@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -81,7 +82,8 @@ def combine_for_detect(config: object, given: Iterable[Given]) -> DetectSettings
     path, lower = _read_file(config, DETECT_OPTIONS)
     # One file may serve both commands, and then its `output` is where `run` puts the baseline.
     output = lower.get("output", "")
-    if not output.lower().endswith(".csv") and lower.get("climatology", output) == output:
+    is_baseline = os.path.abspath(lower.get("climatology", output)) == os.path.abspath(output)
+    if is_baseline and not output.lower().endswith(".csv"):
         lower.pop("output", None)
     shaping = [each.where for each in given if each.key in BASELINE_KEYS and each.key in upper]
     if shaping and "climatology" in upper:

@@ -17,7 +17,7 @@ from sstclim.heatwaves.thresholds import Thresholds, choose_percentile
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import Coding
 from sstclim.pipeline import Observer
-from sstclim.plan.coding import choose_coding
+from sstclim.plan.coding import STEP, choose_coding
 from sstclim.resources import Resources
 
 if TYPE_CHECKING:
@@ -77,7 +77,9 @@ def make_search(
     # Rounding only one side would turn a constant cell into one endless event.
     precision = thresholds.precision or settings.precision or "int16"
     coding = choose_coding(precision, record.index.units, record.sources.values())
-    if coding.shift is None and not thresholds.rounded:
+    if thresholds.rounded:
+        coding = Coding(exact=False, scale=STEP)
+    elif thresholds.rounded is not None and coding.shift is None:
         coding = Coding(exact=True)
     single = thresholds.maps.dtype.itemsize == 4
     rule = Rule(

@@ -57,7 +57,7 @@ def stored_thresholds(
             maps.put(0, row, np.mean([each.seas[cells] for each in terms], axis=0))
             maps.put(1, row, np.mean([each.thresh[level][cells] for each in terms], axis=0))
     precision = (saved.settings or {}).get("precision")
-    rounded, identity = precision == "int16", _identity(saved.path)
+    rounded, identity = saved.rounded if precision == "int16" else False, _identity(saved.path)
     return Thresholds(
         saved.path, days, maps, percentile, precision, rounded, saved.settings, identity
     )
@@ -85,9 +85,8 @@ def _check_meaning(saved: SavedClimatology, record: Record) -> None:
 def _match_cells(saved: SavedClimatology, grid: Grid) -> NDArray[np.int64]:
     cells = locate(grid, saved.grid)
     # A series from a table does not say where it is.
-    is_placeless = any(np.isnan(each.lat).all() for each in (grid, saved.grid))
-    if is_placeless and grid.cells == saved.grid.cells:
-        return np.arange(grid.cells)
+    if grid.cells == saved.grid.cells == 1 and np.isnan([grid.lat[0], saved.grid.lat[0]]).any():
+        return np.arange(1)
     if lacking := int((cells == ABSENT).sum()):
         raise InputError(
             f"{saved.path} is on another grid: its {saved.grid.rows} x {saved.grid.cols} cells "

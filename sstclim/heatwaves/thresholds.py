@@ -63,7 +63,7 @@ class Thresholds:
     maps: Maps
     percentile: float | None
     precision: str | None  # None if another program made it
-    rounded: bool  # its samples may have been
+    rounded: bool | None  # its samples were; None if it does not say
     recipe: dict[str, Any] | None
     identity: object = None  # tells it from another baseline of the same recipe
 

@@ -83,3 +83,11 @@ def test_what_a_call_cannot_do_is_refused(source):
         sstclim.detect(source, years=YEARS, shard="0/2")
     with pytest.raises(sstclim.InputError, match="Did you mean min_duration"):
         sstclim.detect(source, years=YEARS, minDuration=3)
+
+
+def test_cells_without_places_are_matched_by_their_dimensions(source):
+    sst = xarray.load_dataset(source).sst.drop_vars(["lat", "lon"]).rename(lat="a", lon="b")
+    baseline = sstclim.climatology(sst.transpose("b", "a", "time"), years=YEARS, preset="hobday")
+    found, expected = sstclim.detect(sst, climatology=baseline), sstclim.detect(sst, years=YEARS)
+    for name in "cell", "date_start":
+        np.testing.assert_array_equal(found[name], expected[name])

@@ -1,5 +1,6 @@
 """Events that can be worked out on paper. The mean is 10 and the threshold 11, unless given."""
 
+import netCDF4
 import numpy as np
 import pytest
 from heatwave_cases import write_baseline, write_sst
@@ -115,3 +116,18 @@ def test_constant_cells_have_no_events(tmp_path, engine, precision, cold):
         found = sstclim.detect(source, **flags, backend=engine, cold=cold, yearly=True)
         assert len(found) == 0
         assert not found.yearly["count"].any()
+
+
+@pytest.mark.parametrize("cold", [False, True])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_ice_is_rounded_as_the_baseline_says_whatever_its_packing(tmp_path, rounded, cold):
+    ice = np.full((740, 1, 2), [-1.7893, -1.7907])
+    paths = [write_sst(tmp_path / "floats.nc", ice), tmp_path / "packed.nc"]
+    with netCDF4.Dataset(write_sst(paths[1], 100 * ice, packed=True), "a") as file:
+        file["sst"].scale_factor = 0.0001
+    old, new = paths if rounded else paths[::-1]
+    saved = tmp_path / "baseline.nc"
+    sstclim.climatology(old, preset="hobday", percentile=[10, 90], output=saved)
+    with netCDF4.Dataset(saved, "a") as file:
+        file.sstclim_rounded = int(rounded)
+    assert len(sstclim.detect(new, climatology=saved, cold=cold)) == 0

@@ -90,12 +90,16 @@ def written():
 @pytest.mark.parametrize("order", [(2, 0, 1), (0, 1, 2, 3, 4, 6, 5)])
 def test_the_last_shard_joins_what_one_process_would_write(command, archive, tmp_path, order):
     products(command, archive, "--years", "2001-2003")
+    job = "--years", "2001-2003"
+    if len(order) > 5:  # some shards have no row
+        job = "--climatology", archive.with_name("b.nc")
+        command(archive, "--preset", "hobday", "--years", "2001-2003", "-o", job[1])
     expected = written()
     for path in tmp_path.iterdir():
         path.unlink()
     for index in order:
         assert not list(tmp_path.glob("[!.]*"))
-        products(command, archive, "--years", "2001-2003", "--shard", f"{index}/{len(order)}")
+        products(command, archive, *job, "--shard", f"{index}/{len(order)}")
     assert_same(written(), expected)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["c.nc", "e.nc", "y.nc"]
 
