@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from sstclim.catalog import times
-from sstclim.catalog.files import Files, Parsed
+from sstclim.catalog.files import Files, NetcdfFiles, Parsed
 from sstclim.catalog.listing import list_files
-from sstclim.catalog.names import date_in_name, supersedes
+from sstclim.catalog.names import claims_data, date_in_name, is_table, supersedes
 from sstclim.catalog.readings import HeaderReader
 from sstclim.days import Calendar
 from sstclim.errors import BadFileError, InputError
@@ -27,13 +27,34 @@ def scan(
 ) -> Archive:
     """Index files, folders and globs. Up to `keep_open` files stay open with the archive."""
     paths = list_files(inputs)
-    reader = HeaderReader(variable, level, threads, min(keep_open, len(paths)))
-    files = Files(reader, skip_bad_files)
+    tables = [path for path in paths if is_table(path)]
+    others = [path for path in paths if not is_table(path)] if tables else paths
+    # Beside a CSV or NetCDF, as from `folder/*`, a text file is a description.
+    series = [path for path in tables if not path.lower().endswith(".txt")]
+    files: Files
+    if tables and not any(map(claims_data, others)) and not any(map(_is_netcdf, others)):
+        from sstclim.catalog.series import SeriesFiles
+
+        files, paths = SeriesFiles(variable), series or tables
+        for path in sorted({*tables, *others}.difference(paths)):
+            files.note(f"Left out {path}. If it is part of the series, name it NAME.csv.")
+    else:
+        reader = HeaderReader(variable, level, threads, min(keep_open, len(others)))
+        files, paths = NetcdfFiles(reader, skip_bad_files), others
+        for path in series:
+            files.note(f"Left out {path}: a CSV series cannot be joined with NetCDF files.")
     try:
         return Archive(files, paths, inputs)
     except BaseException:
         files.close()
         raise
+
+
+def _is_netcdf(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4).startswith((b"\x89HDF", b"CDF"))
 
 
 class Archive:
@@ -118,7 +139,7 @@ class Archive:
             )
         raise InputError(
             f"Found no NetCDF input in {where}; documents, hidden files and sstclim's own results "
-            "do not count. Name the SST files or their folder."
+            "do not count. Name the SST files or their folder, or a CSV series by its own name."
         )
 
     def _set_aside(self, paths: list[str], like: str) -> list[str]:

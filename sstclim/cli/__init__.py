@@ -21,8 +21,11 @@ COMMANDS = {
     "run": "compute a baseline (the default)",
     "detect": "find marine heatwaves or cold spells",
     "plan": "say what `run` would do, and compute nothing",
+    "roofline": "measure this machine's limits, and how near them a job runs",
+    "tune": "find the fastest sizes for a job on this machine, and save them for `run`",
     "demo": "make a small archive, run on it, and check the result",
     "validate": "compare a result with a reference",
+    "plot": "draw a result, or one cell's heatwaves",
     "doctor": "describe this machine, and check each backend",
 }
 
