@@ -46,13 +46,13 @@ class SavedClimatology(ABC):
     assumptions: tuple[str, ...] = ()  # what the file left open, in sentences to show the user
     units: str  # empty if it does not say
     single: bool  # its numbers have float32's precision at best
+    rounded: bool | None = None  # its samples were, to 0.002 °C; None if it does not say
 
     def __init__(self, path: str, header: netCDF4.Dataset, header_path: str) -> None:
         self.path = path
         self.grid = _grid(header, header_path)
         self.settings = _settings(header, header_path)  # None if another program wrote it
         self.calendar = _calendar(header)  # None if it does not say
-        # Whether its samples were rounded to 0.002 °C, likewise.
         self.rounded = bool(header.sstclim_rounded) if ROUNDED in header.ncattrs() else None
 
     @abstractmethod

@@ -53,7 +53,8 @@ class Record:
 
     @functools.cached_property
     def days_of_year(self) -> list[MonthDay]:
-        calendar, found = self.index.calendar, []
+        calendar = self.index.calendar
+        found: list[MonthDay] = []
         for year in range(self.first.year, self.last.year + 1):
             is_leap = calendar.day(year, 3, 1) - calendar.day(year, 2, 1) == 29
             found += _axis(366 if is_leap else calendar.year_length)

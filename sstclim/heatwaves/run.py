@@ -66,14 +66,14 @@ def run(
             drafts = {key: scratch.enter_context(Draft(path)) for key, path in paths.items()}
             outcome.lap("catalog")
             search = make_search(record, resources, scratch, observer)
-            if preloading:
-                preloading.result()  # so that the schedule counts its memory
             outcome.lap("baseline")
             _search_and_write(search, drafts, resources, scratch, observer, tell, outcome)
             outcome.lap("write")
 
     with indexing.result() as archive:
         skipping_bad_files(archive, settings, resources, observer, attempt)
+    if preloading:
+        preloading.result()
     return outcome
 
 

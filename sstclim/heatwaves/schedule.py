@@ -6,6 +6,7 @@ where the input's chunks do, each chunk is inflated once.
 
 from __future__ import annotations
 
+import sys
 from itertools import groupby
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from sstclim.resources import Resources, resident_bytes
 _BATCH_DAYS = (64, 32, 16, 4)  # the engine takes 64 at a time
 _SMALL_SLOT_BYTES, _LARGE_SLOT_BYTES = 8 << 20, 256 << 20
 _SLACK_BYTES = 24 << 20
+_WRITER_BYTES = 24 << 20  # h5py, which may still be on its way in
 _BYTES_A_SOURCE = 1000
 _BYTES_A_CELL = 48  # masks, and what is worked out from a day's map
 _THREAD_BYTES = 1 << 20
@@ -47,6 +49,7 @@ def fit(search: Search, resources: Resources, paints: bool) -> Schedule:
         return Schedule([], [], 0, 0, 1, 0, 1)
     chunking, reader_bytes = survey(record.sources.values())
     taken = resident_bytes() + _SLACK_BYTES + reader_bytes + _BYTES_A_SOURCE * len(record.sources)
+    taken += _WRITER_BYTES * (not hasattr(sys.modules.get("h5py"), "File"))
     room = resources.memory - taken
     per_thread = _THREAD_BYTES + resources.tuning.read_bytes + chunking.scratch_bytes
     threads = max(1, min(resources.threads, room // 2 // per_thread))

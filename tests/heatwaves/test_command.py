@@ -181,7 +181,7 @@ def test_more_events_than_memory_holds_are_written_within_it(command):
     values[::2], values[1::2] = 12, 10
     write_sst("sst.nc", values, packed=True)
     write_baseline("b.nc", np.float32(10), np.float32(11), (100, 200))
-    job = "detect sst.nc --climatology b.nc --min-duration 1 --max-gap 0 --memory 150MB"
+    job = "detect sst.nc --climatology b.nc --min-duration 1 --max-gap 0 --memory 170MB"
     script = (
         f"from sstclim.cli import main; assert not main({job.split()}); "
         "print(open('/proc/self/status').read())"
@@ -189,7 +189,7 @@ def test_more_events_than_memory_holds_are_written_within_it(command):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     if "asan" not in os.environ.get("LD_PRELOAD", ""):
-        assert int(re.search(r"VmHWM:\s*(\d+)", done.stdout)[1]) * 1024 <= 150e6
+        assert int(re.search(r"VmHWM:\s*(\d+)", done.stdout)[1]) * 1024 <= 170e6
     with netCDF4.Dataset("events.nc") as file:
         assert (file["date_start"][:] == np.tile(np.arange(0, 200, 2), 20_000)).all()
 

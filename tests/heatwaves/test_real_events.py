@@ -34,3 +34,10 @@ def test_the_tasman_grid_has_the_reference_events(command, check, outside_data):
     command("detect", outside_data / "oisst_tasman_1982_2016.nc", *JOB)
     reference = outside_data / "expected/tasman_heatwaves.csv"
     assert check.check_events("Tasman", Path("events.csv"), reference, on_grid=True)
+
+
+def test_a_series_and_its_baseline_may_both_be_tables(command, check, outside_data):
+    series = outside_data / "series/sst_WA.csv"
+    command(series, "--preset", "hobday", *JOB[:4], "-o", "baseline.csv")
+    command("detect", series, "--climatology", "baseline.csv", "-o", "events.csv")
+    assert check.check_events("WA", Path("events.csv"), outside_data / "expected/WA_heatwaves.csv")

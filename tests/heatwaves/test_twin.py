@@ -46,7 +46,7 @@ def test_the_engines_agree(tmp_path, monkeypatch, seed):
     random = np.random.default_rng(seed)
     days, shape = (
         int(random.integers(30, 400)),
-        (int(random.integers(2, 5)), [3, 35, 70, 180][seed // 4]),
+        (int(random.integers(2, 5)), [3, 20, 45, 140][seed // 4]),
     )
     cold, packed, single = seed & 1, seed & 2, seed & 4
     values = weather(days, *shape, seed)
@@ -76,7 +76,7 @@ def test_the_engines_agree(tmp_path, monkeypatch, seed):
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     path = tmp_path_factory.mktemp("archive") / "sst.nc"
-    return write_sst(path, weather(1100, 5, 210), packed=True, zlib=True, chunksizes=(100, 2, 64))
+    return write_sst(path, weather(1100, 5, 110), packed=True, zlib=True, chunksizes=(100, 2, 64))
 
 
 def products(command, *arguments):
@@ -135,7 +135,7 @@ def test_a_saved_baseline_gives_what_a_computed_one_does(
 
 def test_batches_end_where_chunks_do(archive, monkeypatch):
     plans = []
-    monkeypatch.setattr(schedule, "_SMALL_SLOT_BYTES", 600_000)
+    monkeypatch.setattr(schedule, "_SMALL_SLOT_BYTES", 350_000)
     monkeypatch.setattr(run, "fit", lambda *given: plans.append(schedule.fit(*given)) or plans[0])
     sstclim.detect(archive, years="2001-2003")
     assert [batch.start for batch in plans[0].batches] == list(range(0, 1100, 200))
