@@ -22,6 +22,7 @@ from sstclim.model import Grid
 from sstclim.tables.baseline import is_csv, read_baseline
 
 NEWEST_FORMAT = 1
+ROUNDED = "sstclim_rounded"
 
 _DAY_FILE = re.compile(r"([0-9]{2})([0-9]{2})\.nc")
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")
@@ -45,12 +46,14 @@ class SavedClimatology(ABC):
     assumptions: tuple[str, ...] = ()  # what the file left open, in sentences to show the user
     units: str  # empty if it does not say
     single: bool  # its numbers have float32's precision at best
+    rounded: bool | None = None  # its samples were, to 0.002 °C; None if it does not say
 
     def __init__(self, path: str, header: netCDF4.Dataset, header_path: str) -> None:
         self.path = path
         self.grid = _grid(header, header_path)
         self.settings = _settings(header, header_path)  # None if another program wrote it
         self.calendar = _calendar(header)  # None if it does not say
+        self.rounded = bool(header.sstclim_rounded) if ROUNDED in header.ncattrs() else None
 
     @abstractmethod
     def read(self, day: MonthDay) -> SavedDay:

@@ -46,7 +46,7 @@ def test_the_engines_agree(tmp_path, monkeypatch, seed):
     random = np.random.default_rng(seed)
     days, shape = (
         int(random.integers(30, 400)),
-        (int(random.integers(2, 5)), [3, 35, 70, 180][seed // 4]),
+        (int(random.integers(2, 5)), [3, 20, 45, 140][seed // 4]),
     )
     cold, packed, single = seed & 1, seed & 2, seed & 4
     values = weather(days, *shape, seed)
@@ -76,7 +76,7 @@ def test_the_engines_agree(tmp_path, monkeypatch, seed):
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     path = tmp_path_factory.mktemp("archive") / "sst.nc"
-    return write_sst(path, weather(1100, 5, 210), packed=True, zlib=True, chunksizes=(100, 2, 64))
+    return write_sst(path, weather(1100, 5, 110), packed=True, zlib=True, chunksizes=(100, 2, 64))
 
 
 def products(command, *arguments):
@@ -90,12 +90,16 @@ def written():
 @pytest.mark.parametrize("order", [(2, 0, 1), (0, 1, 2, 3, 4, 6, 5)])
 def test_the_last_shard_joins_what_one_process_would_write(command, archive, tmp_path, order):
     products(command, archive, "--years", "2001-2003")
+    job = "--years", "2001-2003"
+    if len(order) > 5:  # some shards have no row
+        job = "--climatology", archive.with_name("b.nc")
+        command(archive, "--preset", "hobday", "--years", "2001-2003", "-o", job[1])
     expected = written()
     for path in tmp_path.iterdir():
         path.unlink()
     for index in order:
         assert not list(tmp_path.glob("[!.]*"))
-        products(command, archive, "--years", "2001-2003", "--shard", f"{index}/{len(order)}")
+        products(command, archive, *job, "--shard", f"{index}/{len(order)}")
     assert_same(written(), expected)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["c.nc", "e.nc", "y.nc"]
 
@@ -131,7 +135,7 @@ def test_a_saved_baseline_gives_what_a_computed_one_does(
 
 def test_batches_end_where_chunks_do(archive, monkeypatch):
     plans = []
-    monkeypatch.setattr(schedule, "_SMALL_SLOT_BYTES", 600_000)
+    monkeypatch.setattr(schedule, "_SMALL_SLOT_BYTES", 350_000)
     monkeypatch.setattr(run, "fit", lambda *given: plans.append(schedule.fit(*given)) or plans[0])
     sstclim.detect(archive, years="2001-2003")
     assert [batch.start for batch in plans[0].batches] == list(range(0, 1100, 200))
