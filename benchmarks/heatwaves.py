@@ -17,11 +17,10 @@ from typing import Any
 import hobday_job
 import netCDF4
 import numpy as np
-import oisst_archive
-import peer_inputs
-import peers
-import timing
-from timing import Contender, say
+
+from sstclim.bench import oisst_archive, peer_inputs, timing
+from sstclim.bench.suites import peers
+from sstclim.bench.timing import Contender, say
 
 OUTPUT = "events.nc"
 MEASURES = (
@@ -119,7 +118,7 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
 
     differences, ratios = {}, {}
     if peer:
-        command = (*peer.launcher, "-c", PEER_JOB, sources["one file"], *base, timing.cores())
+        command = (peer.program, "-c", PEER_JOB, sources["one file"], *base, timing.cores())
         job = Contender(f"heatwave3 {peer.version}, one file", command, scratch / "peer")
         run = timing.run_once(job)
         timings[job.name] = timing.Timing([run.seconds], run.peak_bytes)

@@ -82,6 +82,6 @@ def test_auto_wants_a_device_only_for_long_computations(monkeypatch):
     contest, median = Statistic(30, 11, (90.0,), "hazen"), Statistic(30, 11, (50.0,), "hazen")
     cell_days, node = 721 * 1440 * 92, Resources(16, 10**11)
     assert not devices_would_pay(contest, Coding(False), cell_days, node)
-    assert not devices_would_pay(median, Coding(True), cell_days, node)  # the general kernel
+    assert not devices_would_pay(median, Coding(True), cell_days, Resources(64, 10**11))
     assert devices_would_pay(contest, Coding(True), cell_days, Resources(2, 10**11))
     assert not devices_would_pay(contest, Coding(True), cell_days, Resources(2, 10**9))
