@@ -107,6 +107,7 @@ def test_an_event_belongs_to_its_first_year_and_its_days_to_their_own(find):
 
 @pytest.mark.parametrize("cold", [False, True])
 @pytest.mark.parametrize("precision", ["int16", "exact"])
+@pytest.mark.parametrize("engine", ["numpy", "cpu"])
 def test_constant_cells_have_no_events(tmp_path, engine, precision, cold):
     values = np.broadcast_to([-1.8, -1.7995, np.float32(-1.8), 0, 29.1237], (740, 1, 5))
     source, saved = write_sst(tmp_path / "sst.nc", values), tmp_path / "baseline.nc"

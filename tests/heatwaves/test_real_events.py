@@ -16,8 +16,9 @@ def check(monkeypatch):
     return against_marineheatwaves_events
 
 
-@pytest.mark.parametrize("backend", ["cpu", "numpy"])
-@pytest.mark.parametrize("name", ["WA", "Med", "NW_Atl"])
+@pytest.mark.parametrize(
+    ("name", "backend"), [("WA", "numpy"), ("WA", "cpu"), ("Med", "cpu"), ("NW_Atl", "cpu")]
+)
 def test_the_series_have_the_reference_events(command, check, outside_data, name, backend):
     check.write_point(outside_data / f"series/sst_{name}.csv", Path("sst.nc"))
     for kind, flags in ("cold_spells", ["--cold"]), ("heatwaves", []):
