@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _say("error: Out of memory. Pass a smaller --memory.")
         return ResourceError.exit_status
     except KeyboardInterrupt:
-        _say(signals.INTERRUPTED)
+        _say(signals.last_words())
         return signals.STATUS
     except BrokenPipeError:  # whoever read the output has had enough
         return ResourceError.exit_status

@@ -10,12 +10,10 @@ import os
 import re
 import shutil
 import signal
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from sstclim.cli import signals
 from sstclim.errors import InputError, ResourceError
 
 SUITES = {
@@ -85,11 +83,7 @@ def main(args: argparse.Namespace) -> int:
 
     from sstclim.bench import cluster_model, pictures, results
 
-    try:
-        found = results.load(Path(args.suite)) if is_saved else _measure(args)
-    except KeyboardInterrupt:  # the usual words would speak of --resume
-        print("sstclim: interrupted.", file=sys.stderr)
-        return signals.STATUS
+    found = results.load(Path(args.suite)) if is_saved else _measure(args)
     try:
         print(results.describe(found))
         if "model" in found:

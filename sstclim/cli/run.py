@@ -6,6 +6,7 @@ import argparse
 import time
 from typing import TYPE_CHECKING
 
+from sstclim.cli import signals
 from sstclim.config import Settings, add_arguments, from_arguments
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ __all__ = ["add_arguments", "compute", "main"]
 
 
 def main(args: argparse.Namespace) -> int:
+    signals.advice = "Run again with --resume to keep what is finished."
     compute(from_arguments(args))
     return 0
 

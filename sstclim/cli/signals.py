@@ -8,7 +8,7 @@ import signal
 import time
 
 STATUS = 130
-INTERRUPTED = "interrupted. Run again with --resume to keep what is finished."
+advice = ""  # set by a command that has some for whoever interrupts it
 
 _GRACE_SECONDS = 1.2
 
@@ -25,6 +25,10 @@ def install() -> None:
     _thread.start_new_thread(_watch, (heard,))
 
 
+def last_words() -> str:
+    return f"interrupted. {advice}".strip()
+
+
 def _interrupt(*_: object) -> None:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: None)  # a second must not cut the tidying short
@@ -35,6 +39,6 @@ def _watch(heard: int) -> None:
     os.read(heard, 1)
     time.sleep(_GRACE_SECONDS)
     try:
-        os.write(2, f"sstclim: {INTERRUPTED}\n".encode())
+        os.write(2, f"sstclim: {last_words()}\n".encode())
     finally:
         os._exit(STATUS)
