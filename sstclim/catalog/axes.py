@@ -10,6 +10,7 @@ from sstclim.catalog.header import Refusal, Variable
 
 _TIME_NAMES = ("time", "t", "valid_time", "time_counter", "date", "day", "days")
 _TIME_UNITS = re.compile(r"\w+\s+(since\s|as\s+%Y)", re.IGNORECASE)
+_DEPTH_NAME = re.compile(r"depth\w?|z?lev(el)?|z|z_t|altitude|st_ocean")
 
 
 class Axes(NamedTuple):
@@ -46,6 +47,19 @@ def find_axes(field: Variable, variables: Mapping[str, Variable]) -> Axes:
             "variables lat and lon, or give them the units degrees_north and degrees_east."
         )
     return Axes(axes, None, None, time)
+
+
+def find_depth(field: Variable, variables: Mapping[str, Variable], letters: str) -> Variable | None:
+    """The vertical coordinate. Others, such as ERA5's `expver`, may differ between files."""
+    dimensions = [name for name, letter in zip(field.dimensions, letters) if letter == "z"]
+    for name in (*dimensions, *field.text("coordinates").split()):
+        variable = variables.get(name)
+        if not variable or variable.dimensions not in ((), *((each,) for each in dimensions)):
+            continue
+        named = _DEPTH_NAME.fullmatch(name.lower()) or variable.text("standard_name") == "depth"
+        if named or variable.text("axis") == "Z":
+            return variable
+    return None
 
 
 def _horizontal(field: Variable, lat: Variable, lon: Variable) -> dict[str, str]:

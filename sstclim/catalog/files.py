@@ -73,7 +73,8 @@ class NetcdfFiles(Files):
         self._layouts: dict[Form, Layout] = {}
         self._runs: dict[tuple[Form, RawStorage], Contiguous] = {}
         self._same_grids: set[tuple[object, ...]] = set()
-        self._same_grid_forms: set[tuple[Form, bytes, bytes]] = set()
+        self._same_grid_forms: set[tuple[Form, bytes, bytes, bytes]] = set()
+        self._depth: tuple[float, str] | None = None  # with the file that set it
 
     def close(self) -> None:
         self._reader.close()
@@ -100,8 +101,10 @@ class NetcdfFiles(Files):
         steps, instants = self._dates(path, reading, form.time) if form.time else (None, ())
         if not form.time and 0 in form.layout.shape:
             raise BadFileError(path, "has no time steps")
-        if (form, values[0], values[1]) not in self._same_grid_forms:
+        if (place := (form, values[0], values[1], values[4])) not in self._same_grid_forms:
             self._check_grid(path, form, values[0], values[1])
+            self._check_depth(path, form, values[4])
+            self._same_grid_forms.add(place)
 
         storage = self._runs.get((form, raw_storage)) or find_storage(form.layout, raw_storage)
         if isinstance(storage, Contiguous):
@@ -152,7 +155,22 @@ class NetcdfFiles(Files):
                     "leave one out."
                 )
             self._same_grids.add((*meaning, lat, lon))
-        self._same_grid_forms.add((form, lat, lon))
+
+    def _check_depth(self, path: str, form: Form, stored: bytes) -> None:
+        if form.levels is None:
+            return
+        depths = decode(form.levels.decoding, stored)
+        in_centimetres = form.levels.variable.text("units").startswith(("cm", "centimet"))
+        # Without its sign, since some files count upwards.
+        depth = abs(depths[form.layout.level if len(depths) > 1 else 0]) / 100**in_centimetres
+        if math.isnan(depth):
+            return
+        ours, first = self._depth = self._depth or (depth, path)
+        if not math.isclose(depth, ours, rel_tol=1e-3, abs_tol=0.01):
+            raise InputError(
+                f"{first} has {form.field.name} at the depth {ours:g} and {path} at {depth:g}. "
+                "Give files of one depth, at the same --level in each."
+            )
 
     def _layout(self, form: Form, file: DataFile) -> Layout:
         """The form's layout, changed to decode into the archive's units."""

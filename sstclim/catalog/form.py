@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from sstclim.catalog.axes import find_axes
+from sstclim.catalog.axes import find_axes, find_depth
 from sstclim.catalog.decoding import find_decoding, find_valid_range, has_unpacked_range
 from sstclim.catalog.header import Refusal, Variable
 from sstclim.catalog.variables import choose_variable
@@ -37,7 +37,7 @@ class Form:
     bounds: Coordinate | None
     calendar_name: str
     unchosen: str  # the dimension along which the user has yet to choose a level, if any
-    levels: Coordinate | None  # its values, for the message that asks for the choice
+    levels: Coordinate | None  # its values; or, with no choice left to make, any depth
     notes: tuple[str, ...]
 
     @property
@@ -53,7 +53,9 @@ def find_form(variables: Mapping[str, Variable], name: str | None, level: int | 
     rows, cols = sizes.get("y", 1), sizes.get("x", 1)
     _check_size(field, axes.letters, curvilinear=bool(axes.lat and len(axes.lat.shape) == 2))
     unchosen = _check_level(field, axes.letters, level)
-    levels = variables.get(unchosen)
+    levels = variables.get(unchosen) if unchosen else find_depth(field, variables, axes.letters)
+    if levels and unchosen and levels.dimensions != (unchosen,):
+        levels = None
 
     decoding = find_decoding(field)
     low, high = find_valid_range(field, decoding)
@@ -74,7 +76,7 @@ def find_form(variables: Mapping[str, Variable], name: str | None, level: int | 
         bounds=_coordinate(axes.time and _bounds(axes.time, variables)),
         calendar_name=axes.time.text("calendar") if axes.time else "",
         unchosen=unchosen,
-        levels=_coordinate(levels if levels and levels.dimensions == (unchosen,) else None),
+        levels=_coordinate(levels),
         notes=tuple(notes),
     )
 

@@ -118,6 +118,30 @@ def test_several_levels_need_a_choice(level, tmp_path, read):
     assert_allclose(read(tmp_path, level=2)[1], VALUES - 2, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "second", "level", "refused"),
+    [
+        ("depth", [0.494], [9.573], None, True),
+        ("depth", 0.494, 9.573, None, True),
+        ("depth", [0.5, 1.5], [0.5, 5], 1, True),
+        ("depth", [0.5, 1.5], [0.5, 5], 0, False),
+        ("depth", [0.494025], [0.49402538], None, False),
+        ("expver", [1], [5], None, False),
+    ],
+)
+def test_files_must_be_of_one_depth(name, first, second, level, refused, write, read, tmp_path):
+    for day, depths in enumerate([first, second]):
+        along, attributes = (name,) * np.ndim(depths), {"units": "degC", "coordinates": name}
+        field = ("time", *along, "lat", "lon"), np.full((1, *np.shape(depths), 1, 1), day + 0.5)
+        more = {name: (along, depths), "sst": (*field, attributes)}
+        write(np.ones((1, 1, 1)), name=f"{day}.nc", times=[day], more=more)
+    if refused:
+        with pytest.raises(InputError, match=r"0\.nc has sst at the depth .*1\.nc at "):
+            read(tmp_path, level=level)
+    else:
+        assert read(tmp_path, level=level)[1].ravel().tolist() == [0.5, 1.5]
+
+
 def test_a_level_of_a_surface_field_is_refused(write, read):
     with pytest.raises(InputError, match="only one level"):
         read(write(VALUES), level=1)
