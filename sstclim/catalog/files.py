@@ -14,7 +14,7 @@ from sstclim.catalog.form import Coordinate, Form
 from sstclim.catalog.header import RawStorage, Refusal
 from sstclim.catalog.readings import HeaderReader, Reading
 from sstclim.catalog.storage import find_storage
-from sstclim.catalog.units import find_units
+from sstclim.catalog.units import GuessedLayout, find_units, stated_units
 from sstclim.days import Calendar
 from sstclim.errors import BadFileError, InputError
 from sstclim.model import CELSIUS, Contiguous, DataFile, Grid, Layout
@@ -179,7 +179,10 @@ class NetcdfFiles(Files):
         if units is not None:
             self.check_units(file.path, layout.variable, units.name)
             decoding = replace(layout.decoding, offset=layout.decoding.offset + units.shift)
-            layout = self._layouts[form] = replace(layout, decoding=decoding)
+            layout = replace(layout, decoding=decoding)
+            if units.name == CELSIUS and stated_units(form.field) is None:
+                layout = GuessedLayout(**vars(layout))
+            self._layouts[form] = layout
             self.note(units.note)
         for note in form.notes:
             self.note(note)

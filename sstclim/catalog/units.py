@@ -13,9 +13,10 @@ from sstclim.catalog.header import Variable
 from sstclim.catalog.library import valid_values
 from sstclim.catalog.variables import CONTEST_NAME, is_difference, is_sst
 from sstclim.errors import BadFileError
-from sstclim.model import CELSIUS, Contiguous, DataFile
+from sstclim.model import CELSIUS, Contiguous, DataFile, Layout
 
 KELVIN_AT_0_C = 273.15
+KELVIN_SIZES = (200, 350)
 _CELSIUS = re.compile(r"(deg(rees?)?|°|º)?(c|celsius|celcius|centigrade)|℃")
 _KELVIN = re.compile(r"(deg(rees?)?|°|º)?(k|kelvins?)")
 _NO_UNITS = ("", "unknown", "none", "n/a", "deg", "degree", "degrees")
@@ -26,6 +27,10 @@ class Units(NamedTuple):
     name: str  # of the decoded values
     shift: float = 0.0  # to add to the file's values
     note: str = ""
+
+
+class GuessedLayout(Layout):
+    """Kelvin or °C by a sample of one file, which every day's values must confirm."""
 
 
 def is_kelvin(field: Variable) -> bool:
@@ -64,7 +69,7 @@ def find_units(field: Variable, file: DataFile) -> Units | None:
     if kelvin:
         return Units(CELSIUS, -KELVIN_AT_0_C)
     assumed = f"{field.name} has no units; assumed {{}} from the size of its values."
-    if 200 <= typical <= 350:
+    if KELVIN_SIZES[0] <= typical <= KELVIN_SIZES[1]:
         return Units(CELSIUS, -KELVIN_AT_0_C, assumed.replace("{}", "kelvin"))
     if field.name == CONTEST_NAME:  # that layout is in °C by definition
         return Units(CELSIUS)

@@ -17,6 +17,7 @@ from sstclim import _native, pool
 from sstclim.engines import Engine, Run
 from sstclim.model import TILE_CELLS, Block
 from sstclim.pipeline.events import Observer, Plan
+from sstclim.pipeline.guesses import Guesses
 from sstclim.plan import Batch, Row, make_batches, most_days_alive
 from sstclim.pool import Slots
 from sstclim.read import Reader
@@ -44,6 +45,7 @@ class Stream:
         self._team, self._engine, self._output = team, engine, output
         self._statistic = statistic = job.statistic
         self._reader = Reader(team, job.sources, job.coding, statistic.years)
+        self._guesses = Guesses(job.sources, job.coding, statistic.years)
         self._writer = ThreadPoolExecutor(1, "writer")
 
         cells, (rows, days, outputs) = schedule.tiles * TILE_CELLS, schedule.buffers
@@ -101,6 +103,9 @@ class Stream:
                 following = next(steps, None)
             step, slots, started = reading.popleft()
             self._reader.finish(started)
+            if self._guesses:
+                for row, slot in slots.items():
+                    self._guesses.confirm(slot, job.table[row], step.block.cells)
             self._rows.update(slots)
             yield step
 
