@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -57,6 +58,7 @@ def run_on(
 ) -> Outcome:
     """A file that proves bad only when its data is read is skipped by starting again without it."""
     bad: list[BadFileError] = []
+    outcome: Outcome | None
     while True:
         start = time.perf_counter()
         with observer.phase("plan"):
@@ -68,6 +70,9 @@ def run_on(
             with observer.phase("start backend"):
                 started = backend.result()
             with observer.phase("plan"):
+                if bad:  # the last attempt's buffers must not count against this one
+                    outcome = None
+                    gc.collect()
                 outcome = Outcome(make_plan(job, resources, started, output, observer), output)
             outcome.seconds["plan"] = time.perf_counter() - start
             observer.planned(outcome.plan, output.types)
@@ -75,7 +80,7 @@ def run_on(
         except BadFileError as error:
             if settings.strict or not settings.skip_bad_files or error.path in job.excluded:
                 raise
-            bad.append(error)
+            bad.append(BadFileError(error.path, error.cause))  # its traceback holds the buffers
         else:
             outcome.skipped = skipped
             return outcome

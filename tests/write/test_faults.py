@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import weakref
 from pathlib import Path
 
 import faults
@@ -14,8 +15,10 @@ import pytest
 from archives import date_range, sample_field, write_series
 from oracle import contents
 
+from sstclim import pool
 from sstclim.errors import ResourceError, cannot_write
 from sstclim.model import Block
+from sstclim.progress import Terminal
 from sstclim.write.drafts import Drafts
 
 
@@ -134,7 +137,6 @@ def test_a_second_run_on_one_output_is_refused(job, layout):
 def after_planning(request, monkeypatch):
     """Arranges for something to happen when the headers have been read, but no data."""
     from sstclim.pipeline import prepare
-    from sstclim.progress import Terminal
 
     if request.param == "reopened":
         monkeypatch.setattr(prepare, "raise_open_file_limit", lambda wanted: 0)
@@ -161,6 +163,25 @@ def test_an_input_truncated_during_the_run_can_be_skipped(job, layout, after_pla
     assert (report["files_skipped"], report["missing_days"]) == (["in/19910604"], ["1991-06-04"])
     job.values[3] = np.nan
     job.check(layout)
+
+
+def test_starting_again_without_a_file_frees_the_first_buffers(job, monkeypatch):
+    buffers, held, allocate = [], [], pool.allocate
+
+    def watched(size):
+        memory = allocate(size)
+        buffers.append(weakref.ref(memory.obj))
+        return memory
+
+    def spoil(*_):
+        held.append(sum(each() is not None for each in buffers))
+        os.truncate(job.files[3], 100)
+
+    monkeypatch.setattr(pool, "allocate", watched)
+    monkeypatch.setattr(Terminal, "planned", spoil)
+    job.run("days", "--skip-bad-files")
+    assert buffers
+    assert held == [0, 0]
 
 
 def test_strict_allows_no_skipping_during_the_run(job, after_planning):
