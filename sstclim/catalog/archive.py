@@ -22,6 +22,7 @@ def scan(
     variable: str | None = None,
     level: int | None = None,
     threads: int = 1,
+    memory: int | None = None,
     skip_bad_files: bool = False,
     keep_open: int = 0,
 ) -> Archive:
@@ -39,7 +40,7 @@ def scan(
         for path in sorted({*tables, *others}.difference(paths)):
             files.note(f"Left out {path}. If it is part of the series, name it NAME.csv.")
     else:
-        reader = HeaderReader(variable, level, threads, min(keep_open, len(others)))
+        reader = HeaderReader(variable, level, threads, min(keep_open, len(others)), memory)
         files, paths = NetcdfFiles(reader, skip_bad_files), others
         for path in series:
             files.note(f"Left out {path}: a CSV series cannot be joined with NetCDF files.")

@@ -15,7 +15,7 @@ from sstclim.errors import BadFileError, InputError
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import DataFile
 
-_BLOCK_STEPS, _BLOCK_SIDE = 16, 512  # a block of at most 34 MB
+_BLOCK_STEPS, _BLOCK_SIDE = 8, 256  # a block of at most 4 MB, as no budget is drawn up yet
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ from sstclim.catalog.names import claims_data
 from sstclim.errors import BadFileError, InputError
 
 _FILES_PER_THREAD = 64  # in a batch; errors and interrupts are noticed between batches
+_CURVILINEAR_BYTES = 40  # a cell, for a thread that inflates and compares a file's coordinates
 
 
 class Reading(NamedTuple):
@@ -46,7 +47,15 @@ class _Verdict(enum.Enum):
 class HeaderReader:
     """Owns the descriptors that it leaves open."""
 
-    def __init__(self, variable: str | None, level: int | None, threads: int, keep_open: int):
+    def __init__(
+        self,
+        variable: str | None,
+        level: int | None,
+        threads: int,
+        keep_open: int,
+        memory: int | None = None,
+    ):
+        self._memory = memory
         self._variable = variable
         self._level = level
         self._threads = max(threads, 1)
@@ -130,6 +139,9 @@ class HeaderReader:
     def _find_form(self, variables: dict[str, Variable]) -> Form:
         form = find_form(variables, self._variable, self._level)
         self._variable = form.field.name  # the first file chooses for all
+        if self._memory and form.lat and len(form.lat.variable.shape) == 2:
+            room = self._memory // 4 // (_CURVILINEAR_BYTES * form.rows * form.cols)
+            self._threads = max(min(self._threads, room), 1)
         return form
 
 

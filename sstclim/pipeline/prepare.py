@@ -14,6 +14,7 @@ from sstclim import catalog, tuning
 from sstclim.config import Settings
 from sstclim.engines import Backend, devices_would_pay, open_backend
 from sstclim.errors import InputError, ResourceError
+from sstclim.model import TILE_CELLS
 from sstclim.pipeline.events import Observer, Plan
 from sstclim.plan import Budget, Job, fit
 from sstclim.read import survey
@@ -28,7 +29,8 @@ _OPEN_OUTPUTS = 400  # a draft for each day of the year
 _IMPORT_BYTES = 48 << 20  # NumPy and h5py
 _SLACK_BYTES = 16 << 20
 _BYTES_A_SOURCE = 800
-_ENGINE_BYTES = {"cpu": 0, "numpy": 48 << 20, "gpu": 300 << 20}  # the last for its compiler
+_COMPILER_BYTES = 300 << 20  # of a device
+_NUMPY_SAMPLES = 1 << 19  # that the numpy engine takes at once, or else a tile
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -67,6 +69,7 @@ def open_archive(settings: Settings, resources: Resources) -> catalog.Archive:
         variable=settings.variable,
         level=settings.level,
         threads=resources.threads,
+        memory=resources.memory,
         skip_bad_files=settings.skip_bad_files,
         keep_open=max(raise_open_file_limit(_MOST_OPEN_INPUTS) - _OPEN_OUTPUTS, 0),
     )
@@ -91,7 +94,7 @@ def make_plan(
         + _SLACK_BYTES
         + _IMPORT_BYTES * (not imported)
         + _BYTES_A_SOURCE * len(job.sources)
-        + _ENGINE_BYTES[backend.name]
+        + _engine_bytes(backend, job)
         + reader_bytes
         + output.resident_bytes
     )
@@ -105,6 +108,15 @@ def make_plan(
         with contextlib.suppress(ResourceError):
             return within(_tuned(job, resources, backend, output.types, observer))
     return within(resources)
+
+
+def _engine_bytes(backend: Backend, job: Job) -> int:
+    if backend.name != "numpy":
+        return _COMPILER_BYTES * (backend.name == "gpu")
+    statistic = job.statistic
+    samples = statistic.years * statistic.window
+    arrays = 6 * samples + 16 + 4 * statistic.fields  # of float64, with a value for each cell
+    return 8 * arrays * (min(_NUMPY_SAMPLES // samples, job.grid.cells) + TILE_CELLS)
 
 
 def _tuned(

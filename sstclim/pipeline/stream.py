@@ -24,7 +24,7 @@ from sstclim.read import Reader
 from sstclim.team import Team
 from sstclim.write import Day, Output
 
-_MISSING = struct.pack("d", math.nan)
+_MISSING = struct.pack("d", math.nan) * 4096
 
 
 class _Step(NamedTuple):
@@ -37,6 +37,11 @@ class _Writing(NamedTuple):
     future: Future[None]
     home: Slots
     slots: list[memoryview]  # that go home when it is done
+
+
+def _has_values(field: memoryview) -> bool:
+    size = len(_MISSING)
+    return not all(_MISSING.startswith(field[at : at + size]) for at in range(0, len(field), size))
 
 
 class Stream:
@@ -122,7 +127,7 @@ class Stream:
 
         if not self.found_values:
             means = (day[: 8 * block.cells] for run in runs for day in run.days)
-            self.found_values = any(bytes(mean) != _MISSING * block.cells for mean in means)
+            self.found_values = any(map(_has_values, means))
         leap = self._job.axis.filled
         if batch.fills_leap_day and leap is not None:
             self._days[leap] = self._free_days.take()

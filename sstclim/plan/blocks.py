@@ -26,12 +26,12 @@ class Lattice:
     """Where the edges of chunks cross a selection."""
 
     def __init__(self, selection: Selection, chunk_rows: int, chunk_cols: int) -> None:
-        self._rows = _between_edges(((selection.top, selection.bottom),), chunk_rows)
-        self._cols = _between_edges(selection.spans, chunk_cols)
+        self._rows = _Side(((selection.top, selection.bottom),), chunk_rows)
+        self._cols = _Side(selection.spans, chunk_cols)
 
     def cut(self, preferred: int, most: int) -> Tiling:
         """Blocks of about `preferred` cells; more to keep a row of chunks whole, up to `most`."""
-        tall, wide, width = _longest(self._rows), _longest(self._cols), self._cols[-1][1]
+        tall, wide, width = self._rows.longest, self._cols.longest, self._cols.length
         if tall * width <= most and (tall == 1 or tall * width <= 8 * preferred):
             rows, cols = max(tall, min(preferred, most) // width), width
         elif tall * wide <= most:
@@ -39,8 +39,23 @@ class Lattice:
         else:
             cols = min(wide, most)
             rows = most // cols
-        down, across = _regroup(self._rows, rows), _regroup(self._cols, cols)
-        return Tiling(down, across, _pieces(self._rows, rows) * _pieces(self._cols, cols))
+        (down, visits_down), (across, visits_across) = self._rows.cut(rows), self._cols.cut(cols)
+        return Tiling(down, across, visits_down * visits_across)
+
+
+class _Side:
+    """The chunks along one axis. Those of one place each are not listed: there may be a million."""
+
+    def __init__(self, spans: tuple[Interval, ...], step: int) -> None:
+        self.length = sum(end - first for first, end in spans)
+        self._chunks = _between_edges(spans, step) if step > 1 else []
+        self.longest = _longest(self._chunks) if self._chunks else 1
+
+    def cut(self, limit: int) -> tuple[list[Interval], float]:
+        """Intervals of at most `limit`, and how many of them meet a chunk."""
+        if self._chunks:
+            return _regroup(self._chunks, limit), _pieces(self._chunks, limit)
+        return [(at, min(at + limit, self.length)) for at in range(0, self.length, limit)], 1
 
 
 def _between_edges(spans: tuple[Interval, ...], step: int) -> list[Interval]:

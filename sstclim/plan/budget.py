@@ -14,7 +14,9 @@ from sstclim.plan.job import Job
 
 _POOL_THREADS = (4, 32)  # the pool is sized as for no fewer threads than this, and no more
 _LEAST_CELLS = 1024  # with fewer at a time, a run would never end
-_THREAD_BYTES = 1 << 20  # its stack, a row that is longer than a read, and the like
+_THREAD_BYTES = 1 << 20  # its stack and the like
+_BLOCK_BYTES = 400  # its place in the lists of the schedule and the output, if it is half full
+_VISIT_BYTES = 100  # a chunk's place in the list of a read
 _WHOLE_YEAR = 2000  # a batch length that holds both parts of the table, with their margins
 _RESORT_COST = 0.3  # of sorting a row again, against that of inflating it again
 
@@ -58,18 +60,26 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
 
     def cell_bytes(buffers: Buffers) -> int:
         results = buffers.days * statistic.fields * 8 + buffers.outputs * calcsize(f"={types}")
-        return buffers.rows * statistic.years * sample_bytes + results
+        samples = buffers.rows * statistic.years
+        a_chunk = min(chunking.steps, buffers.rows) * chunking.rows * chunking.cols
+        visits = samples * _VISIT_BYTES // a_chunk if chunking[:3] != (1, 1, 1) else 0
+        return samples * sample_bytes + visits + results
+
+    def list_bytes(block_cells: int) -> int:
+        return _BLOCK_BYTES * (job.grid.cells // max(block_cells, _LEAST_CELLS))
 
     def schedule(length: int, batches: int, buffers: Buffers, threads: int) -> Schedule | None:
         each = cell_bytes(buffers)
-        most = (room - threads * per_thread) // each // TILE_CELLS * TILE_CELLS
-        if most < least_cells:
-            return None
         sized_for = min(max(threads, _POOL_THREADS[0]), _POOL_THREADS[1])
         preferred = tuning.pool_bytes_a_thread * sized_for // each
+        fixed = threads * per_thread
+        fixed += list_bytes(min(preferred, (room - fixed - list_bytes(0)) // each))
+        most = (room - fixed) // each // TILE_CELLS * TILE_CELLS
+        if most < least_cells:
+            return None
         tiling = lattice.cut(max(preferred, _LEAST_CELLS), most)
         cells = _padded(tiling.most_cells)
-        peak = budget.taken + threads * per_thread + cells * each
+        peak = budget.taken + fixed + cells * each
         visits = tiling.visits * min(batches, 1 + (chunking.steps - 1) / length)
         return Schedule(
             tiling.blocks(), length, buffers, cells // TILE_CELLS, threads, peak, visits
@@ -94,6 +104,7 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
             break  # the later candidates only save memory
     if best is None:
         # Rounded up, and with some slack: what is resident differs a little from run to run.
+        least_bytes += list_bytes(0)
         needed = -(-(budget.taken + least_bytes + 4_000_000) // 10**7) * 10
         raise ResourceError(
             f"This job needs at least {needed} MB of memory, and {budget.source} allows "

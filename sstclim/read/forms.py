@@ -11,6 +11,8 @@ from sstclim.model import DEFLATE, Chunked, Coding, Decoding, Layout
 
 Triple = tuple[int, int, int]
 
+MEAN_CELLS = 1 << 17  # whose steps a thread averages at a time, unless a row or a chunk has more
+
 
 def along(layout: Layout, values: Sequence[int], default: int) -> Triple:
     """Of one value a dimension, those of time, row and column."""

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Generator, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import netCDF4
@@ -14,15 +15,17 @@ import numpy as np
 from sstclim import _native
 from sstclim.errors import BadFileError
 from sstclim.library_lock import LIBRARY_LOCK
-from sstclim.model import Coding, DataFile, Selection
-from sstclim.read.forms import array_form
+from sstclim.model import TILE_CELLS, Coding, DataFile, Layout, Selection
+from sstclim.read.forms import MEAN_CELLS, array_form
 
 SLAB_BYTES = 16 << 20
 
 
 class Slab(NamedTuple):
     input: _native.Input
-    days: list[int]  # indexes into the days asked for
+    where: Selection  # within the slab
+    first_cell: int  # of those asked for; it begins a tile
+    steps: dict[int, list[int]]  # within the slab, by index into the days asked for
 
 
 @contextlib.contextmanager
@@ -56,35 +59,49 @@ def chunk_shape(file: DataFile) -> tuple[int, ...] | None:
 def slabs(
     file: DataFile, days: list[tuple[int, ...]], where: Selection, coding: Coding
 ) -> Generator[Slab, None, None]:
-    """Arrays that hold `where` at the time steps of these days."""
-    layout = file.layout
-    left, right = where.spans[0][0], where.spans[-1][1]
-    step_bytes = (where.bottom - where.top) * (right - left) * int(layout.decoding.dtype[2:])
+    """Arrays that together hold `where` at the time steps of these days."""
+    decoding = dataclasses.replace(file.layout.decoding, dtype=f"<{file.layout.decoding.dtype[1:]}")
+    width, steps_a_day = int(decoding.dtype[2:]), max(map(len, days))
+    cols = sum(right - left for left, right in where.spans)
+    cells = (where.bottom - where.top) * cols
+    band = max(SLAB_BYTES // (steps_a_day * width * TILE_CELLS), 1) * TILE_CELLS
+    some = MEAN_CELLS if steps_a_day > 1 else band
     with _variable(file) as variable:
-        for first, end, members in _group(days, max(SLAB_BYTES // step_bytes, 1)):
-            cuts = {"t": (first, end), "y": (where.top, where.bottom), "x": (left, right)}
-            level = (layout.level, layout.level + 1)
+        for first in range(0, cells, band):
+            end = min(first + band, cells)
+            top, bottom = first // cols, -(-end // cols)
+            rows = where._replace(top=where.top + top, bottom=where.top + bottom)
+            for members in _group(days, SLAB_BYTES // ((bottom - top) * cols * width)):
+                steps = sorted(step for index in members for step in days[index])
+                stored = np.empty((len(steps), bottom - top, cols), decoding.dtype)
+                _fill(stored, variable, file.layout, steps, rows)
+                flat = Layout(file.layout.variable, (len(steps), stored[0].size), "tx", decoding)
+                slab = _native.Input(array_form(flat, coding), os.fsencode(file.path), -1, 0, 0)
+                slab.set_memory(stored, (0, 0, top * cols))
+                place = {step: at for at, step in enumerate(steps)}
+                held = {index: [place[step] for step in days[index]] for index in members}
+                for cell in range(first, end, some):
+                    yield Slab(slab, Selection(0, 1, ((cell, min(cell + some, end)),)), cell, held)
+
+
+def _fill(stored: Any, variable: Any, layout: Layout, steps: list[int], where: Selection) -> None:
+    """Reads into [step][row][column], leaving out what lies between the steps and the spans."""
+    level = (layout.level, layout.level + 1)
+    order = sorted(range(len(layout.axes)), key=lambda at: "ztyx".index(layout.axes[at]))
+    for _, group in groupby(range(len(steps)), lambda at: steps[at] - at):
+        run, col = list(group), 0
+        for left, right in where.spans:
+            times = (steps[run[0]], steps[run[-1]] + 1)
+            cuts = {"t": times, "y": (where.top, where.bottom), "x": (left, right)}
             ranges = zip(layout.axes, layout.shape)
             index = [slice(*cuts.get(axis, level if size > 1 else (0, 1))) for axis, size in ranges]
-            stored = np.asarray(variable[tuple(index)])
-            stored = np.ascontiguousarray(stored, stored.dtype.newbyteorder("<"))
-            decoding = dataclasses.replace(layout.decoding, dtype=f"<{layout.decoding.dtype[1:]}")
-            shape = stored.shape if layout.axes else ()
-            part = dataclasses.replace(layout, shape=shape, decoding=decoding, level=0)
-            slab = _native.Input(array_form(part, coding), os.fsencode(file.path), -1, 0, 0)
-            slab.set_memory(stored, (first, where.top, left))
-            yield Slab(slab, members)
+            to = stored[run[0] : run[-1] + 1, :, col : col + right - left]
+            to[...] = np.asarray(variable[tuple(index)]).transpose(order).reshape(to.shape)
+            col += right - left
 
 
-def _group(days: list[tuple[int, ...]], most: int) -> list[tuple[int, int, list[int]]]:
-    """Ranges of time steps that hold whole days, and at most `most` steps where they can."""
-    groups: list[tuple[int, int, list[int]]] = []
-    for index in sorted(range(len(days)), key=lambda index: min(days[index])):
-        low, high = min(days[index]), max(days[index]) + 1
-        if groups and low <= groups[-1][1] and high - groups[-1][0] <= most:
-            first, end, members = groups[-1]
-            members.append(index)
-            groups[-1] = (first, max(end, high), members)
-        else:
-            groups.append((low, high, [index]))
-    return groups
+def _group(days: list[tuple[int, ...]], most: int) -> list[list[int]]:
+    """Indexes of days, in the file's order, with at most `most` steps together where they can."""
+    ordered = sorted(range(len(days)), key=lambda index: min(days[index]))
+    some = max(most // max(map(len, days)), 1)
+    return [ordered[at : at + some] for at in range(0, len(ordered), some)]

@@ -99,10 +99,12 @@ class Reader:
 
         file, steps = wanted[0][2].file, [source.steps for _, _, source in wanted]
         with contextlib.closing(library.slabs(file, steps, where, self._coding)) as slabs:
-            for slab, members in slabs:
-                rows: list[_Row]
-                rows = [(wanted[i][0], [(wanted[i][1], slab, steps[i])]) for i in members]
-                self.finish(self._start(where, rows))
+            for slab, part, cell, members in slabs:
+                start = cell * self._years * self._coding.sample_bytes
+                rows: list[_Row] = [
+                    (wanted[i][0][start:], [(wanted[i][1], slab, at)]) for i, at in members.items()
+                ]
+                self.finish(self._start(part, rows))
 
     @contextlib.contextmanager
     def _naming_misfits(self) -> Iterator[None]:

@@ -45,7 +45,16 @@ def patch(grid: Grid, block: Block, data: memoryview, dtype: str, start: int) ->
     return data, offset, block.cols * size, block.rows, grid.cols * size
 
 
-def _covers(done: list[Block], block: Block) -> bool:
+def _lacking(done: Sequence[Block], blocks: list[Block]) -> list[int]:
+    same, reach = set(done), max((block.bottom for block in done), default=0)
+    return [
+        at
+        for at, block in enumerate(blocks)
+        if block not in same and (block.bottom > reach or not _covers(done, block))
+    ]
+
+
+def _covers(done: Sequence[Block], block: Block) -> bool:
     """Whether the blocks of an earlier run, which may have been cut otherwise, cover this one."""
     near = [b for b in done if b.top < block.bottom and block.top < b.bottom]
     for row in {block.top, *(b.bottom for b in near if b.bottom < block.bottom)}:
@@ -83,15 +92,17 @@ class Drafts:
         alike: dict[tuple[Block, ...], list[int]] = {}
         for day, its_blocks in done.items():
             alike.setdefault(tuple(its_blocks), []).append(day)
-        owed: list[list[int]] = [[] for _ in blocks]
+        owed: list[tuple[int, ...]] = [()] * len(blocks)
         for had, days in alike.items():
-            lacking = [its for its, block in zip(owed, blocks) if not _covers(list(had), block)]
-            for its in lacking:
-                its += days
+            lacking = _lacking(had, blocks)
+            # Blocks that owe the same days share them: there may be a million blocks.
+            more = {its: tuple(sorted((*its, *days))) for its in set(owed)}
+            for at in lacking:
+                owed[at] = more[owed[at]]
             for day in days:
                 self._by_day[day].owed += len(lacking)
         self._publish([product for product in self._products if not product.owed])
-        return [tuple(sorted(days)) for days in owed]
+        return owed
 
     def write(self, block: Block, days: list[Day]) -> None:
         # A file system tells of a lost write once. The next flush would succeed, and vouch for it.
