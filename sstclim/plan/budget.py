@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from struct import calcsize
 from typing import NamedTuple
@@ -68,14 +69,21 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
     def list_bytes(block_cells: int) -> int:
         return _BLOCK_BYTES * (job.grid.cells // max(block_cells, _LEAST_CELLS))
 
+    def least_room(each: int) -> int:
+        """Smaller blocks make a longer list, and the two are least together when they are equal."""
+        balanced = min(math.isqrt(_BLOCK_BYTES * job.grid.cells * each), list_bytes(0))
+        preferred = tuning.pool_bytes_a_thread * _POOL_THREADS[0] // each
+        return per_thread + least_cells * each + 2 * max(balanced, list_bytes(preferred))
+
     def schedule(length: int, batches: int, buffers: Buffers, threads: int) -> Schedule | None:
         each = cell_bytes(buffers)
         sized_for = min(max(threads, _POOL_THREADS[0]), _POOL_THREADS[1])
         preferred = tuning.pool_bytes_a_thread * sized_for // each
-        fixed = threads * per_thread
-        fixed += list_bytes(min(preferred, (room - fixed - list_bytes(0)) // each))
+        half = (room - threads * per_thread) // 2  # the blocks' list may take no more
+        listed = list_bytes(min(preferred, half // each))
+        fixed = threads * per_thread + listed
         most = (room - fixed) // each // TILE_CELLS * TILE_CELLS
-        if most < least_cells:
+        if most < least_cells or listed > half:
             return None
         tiling = lattice.cut(max(preferred, _LEAST_CELLS), most)
         cells = _padded(tiling.most_cells)
@@ -89,7 +97,7 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
     threads = max(1, min(budget.threads, room // 2 // per_thread))
     best, best_cost, least_bytes = None, 0.0, room + (1 << 62)
     for length, batches, buffers in _candidates(job, chunking, converts, tuning.batch_days):
-        least_bytes = min(least_bytes, least_cells * cell_bytes(buffers) + per_thread)
+        least_bytes = min(least_bytes, least_room(cell_bytes(buffers)))
         candidate = schedule(length, batches, buffers, threads)
         candidate = candidate or schedule(length, batches, buffers, 1)
         if candidate is None:
@@ -104,7 +112,6 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
             break  # the later candidates only save memory
     if best is None:
         # Rounded up, and with some slack: what is resident differs a little from run to run.
-        least_bytes += list_bytes(0)
         needed = -(-(budget.taken + least_bytes + 4_000_000) // 10**7) * 10
         raise ResourceError(
             f"This job needs at least {needed} MB of memory, and {budget.source} allows "
