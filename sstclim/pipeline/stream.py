@@ -17,13 +17,14 @@ from sstclim import _native, pool
 from sstclim.engines import Engine, Run
 from sstclim.model import TILE_CELLS, Block
 from sstclim.pipeline.events import Observer, Plan
+from sstclim.pipeline.guesses import Guesses
 from sstclim.plan import Batch, Row, make_batches, most_days_alive
 from sstclim.pool import Slots
 from sstclim.read import Reader
 from sstclim.team import Team
 from sstclim.write import Day, Output
 
-_MISSING = struct.pack("d", math.nan)
+_MISSING = struct.pack("d", math.nan) * 4096
 
 
 class _Step(NamedTuple):
@@ -38,12 +39,18 @@ class _Writing(NamedTuple):
     slots: list[memoryview]  # that go home when it is done
 
 
+def _has_values(field: memoryview) -> bool:
+    size = len(_MISSING)
+    return not all(_MISSING.startswith(field[at : at + size]) for at in range(0, len(field), size))
+
+
 class Stream:
     def __init__(self, plan: Plan, team: Team, engine: Engine, output: Output) -> None:
         job, schedule = self._job, self._schedule = plan.job, plan.schedule
         self._team, self._engine, self._output = team, engine, output
         self._statistic = statistic = job.statistic
         self._reader = Reader(team, job.sources, job.coding, statistic.years)
+        self._guesses = Guesses(job.sources, job.coding, statistic.years)
         self._writer = ThreadPoolExecutor(1, "writer")
 
         cells, (rows, days, outputs) = schedule.tiles * TILE_CELLS, schedule.buffers
@@ -101,6 +108,9 @@ class Stream:
                 following = next(steps, None)
             step, slots, started = reading.popleft()
             self._reader.finish(started)
+            if self._guesses:
+                for row, slot in slots.items():
+                    self._guesses.confirm(slot, job.table[row], step.block.cells)
             self._rows.update(slots)
             yield step
 
@@ -117,7 +127,7 @@ class Stream:
 
         if not self.found_values:
             means = (day[: 8 * block.cells] for run in runs for day in run.days)
-            self.found_values = any(bytes(mean) != _MISSING * block.cells for mean in means)
+            self.found_values = any(map(_has_values, means))
         leap = self._job.axis.filled
         if batch.fills_leap_day and leap is not None:
             self._days[leap] = self._free_days.take()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from struct import calcsize
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from sstclim.plan.job import Job
 
 _POOL_THREADS = (4, 32)  # the pool is sized as for no fewer threads than this, and no more
 _LEAST_CELLS = 1024  # with fewer at a time, a run would never end
-_THREAD_BYTES = 1 << 20  # its stack, a row that is longer than a read, and the like
+_THREAD_BYTES = 1 << 20  # its stack and the like
+_BLOCK_BYTES = 400  # its place in the lists of the schedule and the output, if it is half full
+_VISIT_BYTES = 100  # a chunk's place in the list of a read
 _WHOLE_YEAR = 2000  # a batch length that holds both parts of the table, with their margins
 _RESORT_COST = 0.3  # of sorting a row again, against that of inflating it again
 
@@ -58,18 +61,33 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
 
     def cell_bytes(buffers: Buffers) -> int:
         results = buffers.days * statistic.fields * 8 + buffers.outputs * calcsize(f"={types}")
-        return buffers.rows * statistic.years * sample_bytes + results
+        samples = buffers.rows * statistic.years
+        a_chunk = min(chunking.steps, buffers.rows) * chunking.rows * chunking.cols
+        visits = samples * _VISIT_BYTES // a_chunk if chunking[:3] != (1, 1, 1) else 0
+        return samples * sample_bytes + visits + results
+
+    def list_bytes(block_cells: int) -> int:
+        return _BLOCK_BYTES * (job.grid.cells // max(block_cells, _LEAST_CELLS))
+
+    def least_room(each: int) -> int:
+        """Smaller blocks make a longer list, and the two are least together when they are equal."""
+        balanced = min(math.isqrt(_BLOCK_BYTES * job.grid.cells * each), list_bytes(0))
+        preferred = tuning.pool_bytes_a_thread * _POOL_THREADS[0] // each
+        return per_thread + least_cells * each + 2 * max(balanced, list_bytes(preferred))
 
     def schedule(length: int, batches: int, buffers: Buffers, threads: int) -> Schedule | None:
         each = cell_bytes(buffers)
-        most = (room - threads * per_thread) // each // TILE_CELLS * TILE_CELLS
-        if most < least_cells:
-            return None
         sized_for = min(max(threads, _POOL_THREADS[0]), _POOL_THREADS[1])
         preferred = tuning.pool_bytes_a_thread * sized_for // each
+        half = (room - threads * per_thread) // 2  # the blocks' list may take no more
+        listed = list_bytes(min(preferred, half // each))
+        fixed = threads * per_thread + listed
+        most = (room - fixed) // each // TILE_CELLS * TILE_CELLS
+        if most < least_cells or listed > half:
+            return None
         tiling = lattice.cut(max(preferred, _LEAST_CELLS), most)
         cells = _padded(tiling.most_cells)
-        peak = budget.taken + threads * per_thread + cells * each
+        peak = budget.taken + fixed + cells * each
         visits = tiling.visits * min(batches, 1 + (chunking.steps - 1) / length)
         return Schedule(
             tiling.blocks(), length, buffers, cells // TILE_CELLS, threads, peak, visits
@@ -79,7 +97,7 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
     threads = max(1, min(budget.threads, room // 2 // per_thread))
     best, best_cost, least_bytes = None, 0.0, room + (1 << 62)
     for length, batches, buffers in _candidates(job, chunking, converts, tuning.batch_days):
-        least_bytes = min(least_bytes, least_cells * cell_bytes(buffers) + per_thread)
+        least_bytes = min(least_bytes, least_room(cell_bytes(buffers)))
         candidate = schedule(length, batches, buffers, threads)
         candidate = candidate or schedule(length, batches, buffers, 1)
         if candidate is None:
