@@ -180,6 +180,7 @@ class _Table(SavedClimatology):
         self.settings, self.calendar, self.units = table.settings, table.calendar, table.units
         self.percentiles, self.assumptions = table.percentiles, table.assumptions
         self.days, self.single, self._values = tuple(table.values), False, table.values
+        self.rounded = table.rounded
 
     def read(self, day: MonthDay) -> SavedDay:
         fields = np.array(self._values[day])[:, None]

@@ -47,8 +47,9 @@ def from_xarray(
         )
 
     notes = [*meaning.notes, *averaging(steps, subject)]
+    # With the array's own packing, so that the result says truly whether it was rounded.
     series = Series(
-        name, meaning.units, calendar, list(steps), steps, np.empty((0, 1)), notes=notes
+        name, meaning.units, calendar, list(steps), steps, np.empty((0, 1)), meaning.decoding, notes
     )
     job = make_job(series, dataclasses.replace(settings, region=None, shard=None), Shard(0, 1))
     with Warner() as warner:

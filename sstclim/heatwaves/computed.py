@@ -14,7 +14,7 @@ from sstclim.plan import Job
 from sstclim.resources import Resources
 from sstclim.team import Team
 from sstclim.write import Day
-from sstclim.write.identity import recipe
+from sstclim.write.identity import is_rounded, recipe
 
 
 class _Output:
@@ -107,6 +107,6 @@ def compute_thresholds(
         output.maps,
         percentile,
         settings.precision,
-        rounded=not job.coding.exact and job.coding.shift is None,
+        rounded=is_rounded(job),
         recipe=recipe(job),
     )

@@ -28,6 +28,7 @@ class BaselineTable(NamedTuple):
     units: str = ""
     lat: float = math.nan
     lon: float = math.nan
+    rounded: bool | None = None
 
 
 def is_csv(path: str) -> bool:
@@ -103,6 +104,7 @@ def _about(about: Column, newest_format: int) -> dict[str, Any]:
                 "settings": given["settings"],
                 "calendar": Calendar(given["calendar"]),
                 "units": str(given["units"]),
+                "rounded": bool(given["rounded"]) if "rounded" in given else None,
                 **{name: float(given[name]) for name in ("lat", "lon") if name in given},
             }
     except (ValueError, TypeError, KeyError, RecursionError):

@@ -40,12 +40,18 @@ def recipe(job: Job) -> dict[str, Any]:
     return {"variable": job.index.variable, "years": list(job.years), **decisive}
 
 
+def is_rounded(job: Job) -> bool:
+    """Whether its samples are rounded, as `detect` must then round the days that it compares."""
+    return not job.coding.exact and job.coding.shift is None
+
+
 def attributes(job: Job) -> dict[str, str | int]:
     return {
         "sstclim_format": FORMAT,
         "sstclim_version": __version__,
         "sstclim_settings": json.dumps(recipe(job)),
         "sstclim_calendar": job.index.calendar.value,
+        "sstclim_rounded": int(is_rounded(job)),
     }
 
 

@@ -16,7 +16,7 @@ from sstclim.plan import Job
 from sstclim.tables.baseline import ABOUT, threshold_heading
 from sstclim.team import Team
 from sstclim.write.arrays import ArrayOutput
-from sstclim.write.identity import FORMAT, recipe
+from sstclim.write.identity import FORMAT, is_rounded, recipe
 from sstclim.write.whole import write_whole
 
 
@@ -72,6 +72,7 @@ class TableOutput(ArrayOutput):
             "version": __version__,
             "units": job.index.units,
             "calendar": job.index.calendar.value,
+            "rounded": is_rounded(job),
             **{name: value for name, value in place.items() if not math.isnan(value)},
             "settings": recipe(job),
         }

@@ -119,16 +119,51 @@ def test_constant_cells_have_no_events(tmp_path, engine, precision, cold):
         assert not found.yearly["count"].any()
 
 
-@pytest.mark.parametrize("cold", [False, True])
-@pytest.mark.parametrize("rounded", [False, True])
-def test_ice_is_rounded_as_the_baseline_says_whatever_its_packing(tmp_path, rounded, cold):
-    ice = np.full((740, 1, 2), [-1.7893, -1.7907])
-    paths = [write_sst(tmp_path / "floats.nc", ice), tmp_path / "packed.nc"]
-    with netCDF4.Dataset(write_sst(paths[1], 100 * ice, packed=True), "a") as file:
-        file["sst"].scale_factor = 0.0001
-    old, new = paths if rounded else paths[::-1]
-    saved = tmp_path / "baseline.nc"
-    sstclim.climatology(old, preset="hobday", percentile=[10, 90], output=saved)
-    with netCDF4.Dataset(saved, "a") as file:
-        file.sstclim_rounded = int(rounded)
-    assert len(sstclim.detect(new, climatology=saved, cold=cold)) == 0
+def write_ice(path, value, scale, first=(2001, 1, 1), days=370):
+    source = write_sst(path, np.full(days, value / scale / 100), first, packed=True)
+    with netCDF4.Dataset(source, "a") as file:
+        file["sst"].scale_factor = scale
+    return source
+
+
+def assert_no_events(source, baseline):
+    for cold in False, True:
+        assert len(sstclim.detect(source, climatology=baseline, cold=cold)) == 0
+
+
+ICE = -1.7893  # 0.0007 from the nearest multiple of 0.002
+BOTH_SIDES = {"years": 2001, "preset": "hobday", "percentile": [10, 90]}
+
+
+@pytest.mark.parametrize("name", ["baseline.nc", "baseline.csv", "days"])
+def test_ice_from_mixed_packings_is_rounded_in_one_packed_file_too(tmp_path, name):
+    old = [
+        write_ice(tmp_path / "1.nc", ICE, 0.0001, days=31),
+        write_sst(tmp_path / "2.nc", np.full(340, ICE), (2001, 2, 1)),
+    ]
+    days = "01-10..01-20" if name == "days" else "all"
+    held = sstclim.climatology(old, **BOTH_SIDES, days=days, output=tmp_path / name)
+    new = write_ice(tmp_path / "new.nc", ICE, 0.0001, (2005, 1, 10), days=11)
+    assert_no_events(new, tmp_path / name)
+    assert_no_events(new, held)
+
+
+@pytest.mark.parametrize("name", ["baseline.nc", "baseline.csv"])
+def test_ice_that_passed_through_is_not_rounded_in_a_file_of_floats(tmp_path, name):
+    old = write_ice(tmp_path / "old.nc", ICE, 0.0001)
+    sstclim.climatology(old, **BOTH_SIDES, output=tmp_path / name)
+    assert_no_events(write_sst(tmp_path / "new.nc", np.full(9, ICE)), tmp_path / name)
+
+
+@pytest.mark.parametrize("decoded", [False, True])
+def test_the_baseline_of_an_array_says_whether_it_was_rounded(tmp_path, decoded):
+    source = write_ice(tmp_path / "old.nc", ICE, 0.0001)
+    array = pytest.importorskip("xarray").load_dataset(source, mask_and_scale=decoded).sst
+    baseline = sstclim.climatology(array, **BOTH_SIDES)
+    assert baseline.attrs["sstclim_rounded"] == decoded
+    assert_no_events(source, baseline)
+
+
+def test_missing_days_exceed_a_threshold_that_is_below_the_mean(find):
+    events = find([9] * 3 + [np.nan] * 5 + [9], {"thresh": [[[11.0]]] + [[[9.0]]] * 365}).events
+    assert (events["duration"], events["intensity_max"], events["category"]) == (5, 0, 4)
