@@ -75,12 +75,14 @@ class SavedClimatology(ABC):
 
 
 def open_climatology(path: str | os.PathLike[str]) -> SavedClimatology:
-    """Open a folder of `MMDD.nc` files, one such file, or a CF file with `seas` and `thresh`."""
+    """Open a folder of `MMDD.nc` files, one such file, a CF file, or one cell's CSV file."""
     path = os.fspath(path)
     if os.path.isdir(path):
         return _DayFiles(path, _list_days(path))
     if not os.path.isfile(path):
-        raise InputError(f"{path} does not exist. Give a folder of MMDD.nc files, or one .nc file.")
+        raise InputError(
+            f"{path} does not exist. Give a folder of MMDD.nc files, or one .nc or .csv file."
+        )
     if is_csv(path):
         return _Table(path)
     with _reading(path), contextlib.ExitStack() as unless_kept:

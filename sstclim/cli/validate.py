@@ -8,12 +8,12 @@ import math
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "result", metavar="RESULT", help="a folder of MMDD.nc files, or one CF file"
+        "result", metavar="RESULT", help="a folder of MMDD.nc files, a CF file, or one cell's CSV"
     )
     parser.add_argument(
         "reference",
         metavar="REFERENCE",
-        help="in either layout; the result must have each of its days, cells and percentiles",
+        help="likewise; the result must have each of its days, cells and percentiles",
     )
     parser.add_argument(
         "--max-rmse",

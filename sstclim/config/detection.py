@@ -35,7 +35,7 @@ class DetectSettings:
 
     climatology: str | None = _option(
         None, values.path, BASELINE, "PATH",
-        "a saved climatology, in either layout (default: compute one, with the hobday preset)")
+        "a saved climatology: NAME.nc, NAME.csv or a folder (default: compute one from --years)")
     years: tuple[int, int] | None = _shared(
         "years", group=BASELINE, help="base period, such as 1991-2020, for a computed climatology")
     percentile: tuple[float, ...] | None = _shared(

@@ -100,7 +100,8 @@ class Settings:
 
     output: str = _option(
         "climatology", values.path, OUTPUT, "PATH",
-        "a folder for a file a day, or NAME.nc for one CF file (default: climatology)", "-o")
+        "a folder for a file a day, NAME.nc for one CF file, or NAME.csv for one cell "
+        "(default: climatology)", "-o")
     compress: int = _option(
         0, values.deflate_level, OUTPUT, "LEVEL",
         "deflate the CF file, at level 1 unless given (0 to 9)")
