@@ -1,4 +1,4 @@
-"""A DataArray in memory, as an index whose cells know their places."""
+"""A DataArray, as an index whose cells know their places."""
 
 from __future__ import annotations
 
@@ -6,22 +6,30 @@ import dataclasses
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray
+from numpy.typing import NDArray
 
 from sstclim.api import labels
+from sstclim.api.calling import resources_for
 from sstclim.api.data_array import averaging, choose_variable
 from sstclim.api.meaning import find_meaning
 from sstclim.api.series import Series
+from sstclim.api.spool import is_too_large, spool
 from sstclim.config import DetectSettings
 from sstclim.errors import InputError
-from sstclim.model import DataFile, Grid, InMemory, Layout, Source
+from sstclim.heatwaves.scratch import Scratch, write_array
+from sstclim.model import Contiguous, DataFile, Grid, InMemory, Layout, Source
+from sstclim.resources import resident_bytes
+from sstclim.write.draft import writing
 
 
 @dataclass(frozen=True)
 class PlacedSeries(Series):
     places: Grid = Grid(0, 0, (), ())  # noqa: RUF009 (immutable)
+    descriptor: int = -1  # of a file that holds the values; `values` then has only their steps
 
     @property
     def grid(self) -> Grid:
@@ -31,10 +39,15 @@ class PlacedSeries(Series):
         shape = len(self.values), self.places.rows, self.places.cols
         layout = Layout(self.variable, shape, "tyx", self.decoding)
         file = DataFile(f"The array {self.variable}", 0, 0, layout, InMemory(self.values))
+        if self.descriptor >= 0:
+            storage = Contiguous(0, self.places.cells * np.dtype(self.decoding.dtype).itemsize)
+            file = file._replace(storage=storage, descriptor=self.descriptor)
         return {day: Source(file, self.steps[day]) for day in days if day in self.steps}
 
 
-def index_of(source: xarray.DataArray | xarray.Dataset, settings: DetectSettings) -> PlacedSeries:
+def index_of(
+    source: xarray.DataArray | xarray.Dataset, settings: DetectSettings, scratch: Scratch
+) -> PlacedSeries:
     array = choose_variable(source, settings.variable)
     name = "data" if array.name is None else str(array.name)
     subject = f"The array {name}"
@@ -45,13 +58,23 @@ def index_of(source: xarray.DataArray | xarray.Dataset, settings: DetectSettings
     array = labels.choose_cells(array, time, settings.level, settings.region, subject)
     grid, dims = grid_of(array, time, subject)
     notes = [*meaning.notes, *averaging(steps, subject)]
-    # Transposed after it is loaded: xarray's lazy transpose is slow.
-    values = array.values.transpose([array.dims.index(dim) for dim in (time, *dims)])
-    values, decoding = meaning.decode(values.reshape(len(values), -1), notes.append)
+    room, descriptor = resources_for(settings.baseline).memory - resident_bytes(), -1
+    if is_too_large(array, room):
+        descriptor, values = scratch.descriptor(), np.empty((array.sizes[time], 0))
+
+        def write(run: NDArray[Any], offset: int) -> None:
+            with writing(scratch.name):
+                write_array(descriptor, run, offset)
+
+        decoding = spool(array, (time, *dims), meaning, room, write, notes.append)
+    else:
+        # Transposed after it is loaded: xarray's lazy transpose is slow.
+        values = array.values.transpose([array.dims.index(dim) for dim in (time, *dims)])
+        values, decoding = meaning.decode(values.reshape(len(values), -1), notes.append)
     series = PlacedSeries(
         name, meaning.units, calendar, list(steps), steps, np.ascontiguousarray(values), decoding
     )
-    return dataclasses.replace(series, notes=notes, places=grid)
+    return dataclasses.replace(series, notes=notes, places=grid, descriptor=descriptor)
 
 
 def grid_of(array: xarray.DataArray, along: Hashable, subject: str) -> tuple[Grid, list[Hashable]]:

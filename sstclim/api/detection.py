@@ -17,6 +17,7 @@ from sstclim.errors import InputError
 from sstclim.heatwaves.files import check_names
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.run import skipping_bad_files
+from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.search import check_settings
 from sstclim.plan import Index
 from sstclim.saved import SavedClimatology
@@ -84,7 +85,8 @@ def detect(source: Any = None, **settings: Any) -> Any:
         from sstclim.api.array_index import index_of
 
         whole = dataclasses.replace(wanted, region=None)
-        return _detect(index_of(source, wanted), whole, held, maps, paths).to_xarray()
+        with Scratch() as scratch:
+            return _detect(index_of(source, wanted, scratch), whole, held, maps, paths).to_xarray()
     with pipeline.open_archive(wanted.baseline, resources_for(wanted.baseline)) as archive:
         return _detect(archive, wanted, held, maps, paths)
 

@@ -41,15 +41,22 @@ class Meaning(NamedTuple):
         self, values: NDArray[Any], warn: Callable[[str], None]
     ) -> tuple[NDArray[Any], Decoding]:
         """`values[step, cell]` in a type that the readers know, and their decoding."""
+        values = self.readable(values)
+        shift = 0.0 if self.shift == 0 else self._shift(_typical(values, self.decoding), warn)
+        offset = self.decoding.offset + shift
+        return values, dataclasses.replace(self.decoding, dtype=values.dtype.str, offset=offset)
+
+    def has_values(self, readable: NDArray[Any]) -> bool:
+        return _typical(readable, self.decoding) is not None
+
+    def readable(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.unsigned and values.dtype.kind == "i":
             values = values.view(values.dtype.str.replace("i", "u"))
         if isinstance(values, np.ma.MaskedArray):
             values = np.where(values.mask, np.nan, values.data.astype(np.float64))
         elif values.dtype.kind not in "iu" and values.dtype.str[1:] not in ("f4", "f8"):
             values = values.astype(np.float64)
-        shift = 0.0 if self.shift == 0 else self._shift(_typical(values, self.decoding), warn)
-        offset = self.decoding.offset + shift
-        return values, dataclasses.replace(self.decoding, dtype=values.dtype.str, offset=offset)
+        return values
 
     def _shift(self, typical: float | None, warn: Callable[[str], None]) -> float:
         if typical is None:

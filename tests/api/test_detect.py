@@ -7,6 +7,7 @@ from heatwave_cases import assert_same, read_variables, weather, write_sst
 import sstclim
 
 xarray = pytest.importorskip("xarray")
+spool = pytest.importorskip("sstclim.api.spool")
 YEARS = (2001, 2002)
 pytestmark = pytest.mark.filterwarnings("error::sstclim.SstclimWarning")
 
@@ -40,6 +41,30 @@ def test_an_array_gives_the_dataset_of_its_file(source, tmp_path):
         xarray.testing.assert_equal(sstclim.detect(array, **flags), expected)
     expected.to_netcdf(tmp_path / "all.nc")
     assert expected["daily_category"].dims == ("time", "latitude", "longitude")
+
+
+@pytest.mark.parametrize("chunks", [{"time": 100}, {"lat": 2, "lon": 3}, None])
+def test_a_lazy_array_is_never_loaded_whole_if_it_is_large(tmp_path, monkeypatch, chunks):
+    values = weather(740, 3, 4) + 273.15
+    values[:100] = values[:, :2, :3] = np.nan  # so the first box cannot show that they are kelvin
+    stored = xarray.load_dataset(write_sst(tmp_path / "sst.nc", values)).sst
+    del stored.attrs["units"]
+    stored.transpose("lon", "time", "lat").to_netcdf(tmp_path / "turned.nc")
+    flags = {"years": YEARS, "categories": True}
+    sizes, readable = [], spool.Meaning.readable
+    with pytest.warns(sstclim.SstclimWarning, match="kelvin"):
+        expected = sstclim.detect(stored, **flags)
+    monkeypatch.setattr(spool, "_LOADED_SHARE", 0)
+    monkeypatch.setattr(spool, "_MOST_BOX_BYTES", 8 * 1200)
+    monkeypatch.setattr(
+        spool.Meaning, "readable", lambda self, box: sizes.append(box.size) or readable(self, box)
+    )
+    lazy = xarray.open_dataarray(tmp_path / "turned.nc")
+    with lazy, pytest.warns(sstclim.SstclimWarning, match="kelvin"):
+        found = sstclim.detect(lazy.chunk(chunks) if chunks else lazy, **flags)
+    xarray.testing.assert_equal(found, expected)
+    assert found.sizes["event"] > 0
+    assert max(sizes) <= values.size / 2
 
 
 def test_a_baseline_in_memory_serves_as_a_saved_one(source):

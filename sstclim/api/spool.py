@@ -1,0 +1,89 @@
+"""A lazy array that memory cannot hold, copied a box at a time into a temporary file.
+
+The baseline and the search then read it as any file, and each chunk is computed only once.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xarray
+from numpy.typing import NDArray
+
+from sstclim.api.meaning import Meaning
+from sstclim.model import Decoding
+
+# Of the free memory.
+_LOADED_SHARE = 1 / 4  # it may be there twice, while it is joined or transposed
+_BOX_SHARE = 1 / 16
+_MOST_BOX_BYTES = 256 << 20
+
+
+def is_too_large(array: xarray.DataArray, room: int) -> bool:
+    is_lazy = array.chunks is not None or not getattr(array.variable, "_in_memory", True)
+    return is_lazy and array.nbytes > _LOADED_SHARE * room
+
+
+def spool(
+    array: xarray.DataArray,
+    dims: Sequence[Hashable],
+    meaning: Meaning,
+    room: int,
+    write: Callable[[NDArray[Any], int], None],
+    warn: Callable[[str], None],
+) -> Decoding:
+    """Writes the values in the row-major order of `dims`, of which the first is time."""
+    shape = [array.sizes[dim] for dim in dims]
+    most = int(min(_BOX_SHARE * room, _MOST_BOX_BYTES)) // array.dtype.itemsize
+    order = [array.dims.index(dim) for dim in dims]
+    decoding = None
+    for box in _boxes([_edges(array, dim) for dim in dims], most):
+        # Transposed after it is loaded: xarray's lazy transpose is slow.
+        values = array.variable.isel(dict(zip(dims, box))).values.transpose(order)
+        values = np.ascontiguousarray(meaning.readable(values))
+        steps = values.reshape(len(values), -1)
+        if decoding is None and meaning.has_values(steps):
+            decoding = meaning.decode(steps, warn)[1]
+        for run, at in _runs(values, [each.start for each in box], shape):
+            write(run, at * values.itemsize)
+    return decoding or meaning.decode(steps, warn)[1]
+
+
+def _edges(array: xarray.DataArray, dim: Hashable) -> list[int]:
+    """Of Dask's chunks, or else of those in the array's file."""
+    size = array.sizes[dim]
+    if array.chunks is not None:
+        return sorted({0, *itertools.accumulate(array.chunks[array.dims.index(dim)])})
+    step = array.encoding.get("preferred_chunks", {}).get(dim, 1)
+    return [*range(0, size, step if isinstance(step, int) else 1), size]
+
+
+def _boxes(edges: list[list[int]], most: int) -> Iterator[tuple[slice, ...]]:
+    """Of whole chunks, and of `most` values unless one chunk has more. Last axes grow first."""
+    lengths = [int(np.diff(each).max()) for each in edges]
+    cuts = []
+    for axis in reversed(range(len(edges))):
+        longest = max(most * lengths[axis] // math.prod(lengths), lengths[axis])
+        kept = [0]
+        for edge, following in zip(edges[axis][1:], edges[axis][2:]):
+            if following - kept[-1] > longest:
+                kept.append(edge)
+        kept.append(edges[axis][-1])
+        lengths[axis] = int(np.diff(kept).max())
+        cuts.append([slice(*pair) for pair in zip(kept, kept[1:])])
+    return itertools.product(*reversed(cuts))
+
+
+def _runs(
+    values: NDArray[Any], corner: list[int], shape: list[int]
+) -> Iterator[tuple[NDArray[Any], int]]:
+    """The parts of a box that are consecutive in the whole, and how many values precede each."""
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    split = max((axis for axis, size in enumerate(shape) if values.shape[axis] < size), default=0)
+    start = sum(at * stride for at, stride in zip(corner, strides))
+    for index in np.ndindex(values.shape[:split]):
+        yield values[index], start + sum(at * stride for at, stride in zip(index, strides))
