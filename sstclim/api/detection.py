@@ -50,6 +50,8 @@ def detect(source: Any = None, **settings: Any) -> Any:
     """
     if settings.get("shard") is not None:
         raise InputError("Only the command joins shards. Use it, or choose cells with `region`.")
+    if settings.get("report") is not None:
+        raise InputError("Only the command writes a report. Use it, or leave `report` out.")
     if source is not None and settings.get("input") is not None:
         raise InputError("Give the input once: as the first argument, or as `input`.")
     maps = {key for key in ("yearly", "categories") if settings.get(key) not in (None, False)}

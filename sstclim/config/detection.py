@@ -13,7 +13,8 @@ from sstclim.config.settings import OPTIONS, OUTPUT, PRESETS, Option, Settings, 
 from sstclim.config.values import Region, Shard
 
 BASELINE, EVENTS = "baseline", "events"
-BASELINE_KEYS = ("years", "window", "method", "smooth", "min_samples")  # of no use to a saved one
+# Of no use to a saved baseline.
+BASELINE_KEYS = ("years", "preset", "window", "method", "smooth", "min_samples")
 
 
 def _shared(key: str, **changes: Any) -> Any:
@@ -41,6 +42,8 @@ class DetectSettings:
     percentile: tuple[float, ...] | None = _shared(
         "percentile", default=None, group=BASELINE,
         help="of the threshold (default: the saved one; else 90, or 10 with --cold)")
+    preset: Literal["contest", "hobday"] = _shared(
+        "preset", default="hobday", group=BASELINE, help="hobday (default) or contest")
     window: int = _shared("window", group=BASELINE)
     method: Literal["hazen", "linear", "median_unbiased"] = _shared(
         "method", default=PRESETS["hobday"]["method"], group=BASELINE,
@@ -69,6 +72,7 @@ class DetectSettings:
         "also write yearly maps: count, days, largest and cumulative intensity")
     categories: str | None = _option(
         None, values.path, OUTPUT, "FILE.nc", "also write a map of categories for each day")
+    report: str | None = _shared("report")
 
     backend: Literal["auto", "cpu", "gpu", "numpy"] = _shared(
         "backend", help="auto (default), cpu or numpy; gpu only serves a computed baseline")
@@ -88,7 +92,7 @@ class DetectSettings:
         """As `run` would have them, to read this input and compute its baseline."""
         shared = {key: getattr(self, key) for key in DETECT_OPTIONS if key in OPTIONS}
         given = {key: value for key, value in shared.items() if value is not None}
-        return Settings(**given, preset="hobday", config=self.config)
+        return Settings(**given, config=self.config)
 
 
 DETECT_OPTIONS: dict[str, Option] = {

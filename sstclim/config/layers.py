@@ -80,7 +80,9 @@ def combine_for_detect(config: object, given: Iterable[Given]) -> DetectSettings
     given = list(given)
     upper = _read_layer(given, DETECT_OPTIONS)
     path, lower = _read_file(config, DETECT_OPTIONS)
-    # One file may serve both commands, and then its `output` is where `run` puts the baseline.
+    # One file may serve both commands. Its `preset` and `report` are then `run`'s, and its
+    # `output` is where `run` puts the baseline.
+    lower = {key: value for key, value in lower.items() if key not in ("preset", "report")}
     output = lower.get("output", "")
     is_baseline = os.path.abspath(lower.get("climatology", output)) == os.path.abspath(output)
     if is_baseline and not output.lower().endswith(".csv"):
@@ -93,7 +95,10 @@ def combine_for_detect(config: object, given: Iterable[Given]) -> DetectSettings
         )
     if shaping:
         lower.pop("climatology", None)
-    return DetectSettings(**_overlay(lower, upper), config=path)
+    chosen = _overlay(lower, upper)
+    if chosen.get("preset") == "contest":
+        chosen = {**{key: getattr(Settings, key) for key in PRESETS["hobday"]}, **chosen}
+    return DetectSettings(**chosen, config=path)
 
 
 def _read_file(config: object, options: Mapping[str, Option]) -> tuple[str | None, dict[str, Any]]:

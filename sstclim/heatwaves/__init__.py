@@ -8,6 +8,7 @@ stream      reads them into an engine: `compiled`, or its plain `twin`
 events      the events found, sorted a parcel of cells at a time
 table, yearly, categories   the three products, written by way of `files`
 shards      parts of a job, and their joining
+report      what was done, as JSON
 run         all of it, in order
 point       one cell's days, for a picture
 """

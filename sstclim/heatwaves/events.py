@@ -42,6 +42,7 @@ class Findings:
 
     parcels: Sequence[Parcel]
     sea: NDArray[np.bool_]  # the cells that have a baseline
+    bytes_read: int = 0  # from the input, to find them
 
     @property
     def count(self) -> int:

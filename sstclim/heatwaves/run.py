@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sstclim import pipeline
 from sstclim.catalog import Archive
 from sstclim.config import DetectSettings
 from sstclim.errors import BadFileError, show_bytes
+from sstclim.heatwaves import report
 from sstclim.heatwaves.categories import begin_categories, painter
 from sstclim.heatwaves.engine import Painter
 from sstclim.heatwaves.events import Findings
@@ -38,6 +39,7 @@ class Outcome:
     events: int = 0
     is_in_place: bool = True  # false while the events wait in a part for other shards
     seconds: dict[str, float] = field(default_factory=dict)
+    described: dict[str, Any] = field(default_factory=dict)  # if a report is wanted
     _since: float = field(default_factory=time.perf_counter)
 
     def lap(self, stage: str) -> None:
@@ -56,6 +58,7 @@ def run(
     outcome, paths = Outcome(), paths_of(settings)
     check_settings(settings)
     check_names(paths, settings.climatology)
+    report_path = report.reserve(settings, resources.shard)
     writes_netcdf = any(path.lower().endswith(".nc") for path in paths.values())
     preloading = pipeline.preload_writer() if writes_netcdf else None
 
@@ -74,6 +77,8 @@ def run(
         skipping_bad_files(archive, settings, resources, observer, attempt)
     if preloading:
         preloading.result()
+    if report_path:
+        report.save(report_path, outcome.described, outcome.seconds)
     return outcome
 
 
@@ -94,6 +99,8 @@ def _search_and_write(
     def find_with(paint: Painter | None) -> Findings:
         found = find_all(search, resources, scratch, paint, observer, tell)
         outcome.events = found.count
+        if record.settings.report:
+            outcome.described = report.describe(search, found, resources)
         outcome.lap("search")
         return found
 

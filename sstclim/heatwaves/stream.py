@@ -59,7 +59,7 @@ def find(
         observer.warned(
             "No cell has a baseline. Check --variable and --region; it may be all land."
         )
-    return Findings(ledger.parcels(), sea)
+    return Findings(ledger.parcels(), sea, team.bytes.get("read", 0))
 
 
 def load_band(search: Search, block: Block, threads: int) -> Band:

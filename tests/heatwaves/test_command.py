@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -96,6 +97,7 @@ def test_a_model_calendar_keeps_its_dates(command):
         ("--years 2001 -o sst.nc", "other data"),
         ("--years 2001 -o e.txt", "must end in .nc or .csv"),
         ("--years 2001 -o e.nc --yearly e.nc", "would replace the file of --output"),
+        ("--years 2001 --report sst.csv", "could replace a table"),
         ("--years 1990-2001", "no day in"),
     ],
 )
@@ -154,13 +156,24 @@ def test_a_file_that_proves_damaged_is_an_error_or_skipped(command):
 def test_one_configuration_serves_both_commands(command, values):
     Path("sstclim.yaml").write_text(
         "input: sst.nc\noutput: b.nc\nclimatology: b.nc\npreset: hobday\nyears: 2001-2002\n"
-        "percentile: [10, 90]\ncount: true\nmin_duration: 9\n"
+        "percentile: [10, 90]\ncount: true\nmin_duration: 9\nreport: r.json\n"
     )
     command("run")
-    baseline = Path("b.nc").read_bytes()
+    baseline, report = Path("b.nc").read_bytes(), Path("r.json").read_bytes()
     assert "P10 of b.nc" in command("detect", "--cold").stdout
     assert read_variables("events.nc")["duration"].min() >= 9
-    assert Path("b.nc").read_bytes() == baseline
+    assert (Path("b.nc").read_bytes(), Path("r.json").read_bytes()) == (baseline, report)
+
+
+def test_a_report_tells_what_was_searched_and_how(command, values):
+    write_sst("sst.nc", values, skip=[100])
+    command("detect", "sst.nc", *YEARS, "--preset", "contest", "-o", "e.csv", "--report", "r.json")
+    report = json.loads(Path("r.json").read_text())
+    assert report["events"] == len(read_table("e.csv")) > 0
+    assert (report["files_read"], report["missing_days"]) == (1, ["2001-04-11"])
+    assert report["bytes_read"] == 739 * 12 * 8
+    baseline = report["settings"]["baseline"]
+    assert (baseline["years"], baseline["method"], baseline["smooth"]) == ([2001, 2002], "hazen", 1)
 
 
 def test_a_full_disk_keeps_the_earlier_table(command, values, monkeypatch):
