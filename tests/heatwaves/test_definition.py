@@ -119,7 +119,7 @@ def test_constant_cells_have_no_events(tmp_path, engine, precision, cold):
         assert not found.yearly["count"].any()
 
 
-def write_ice(path, value, scale, first=(2001, 1, 1), days=370):
+def write_ice(path, value, scale, first=(2001, 1, 1), days=730):
     source = write_sst(path, np.full(days, value / scale / 100), first, packed=True)
     with netCDF4.Dataset(source, "a") as file:
         file["sst"].scale_factor = scale
@@ -132,14 +132,14 @@ def assert_no_events(source, baseline):
 
 
 ICE = -1.7893  # 0.0007 from the nearest multiple of 0.002
-BOTH_SIDES = {"years": 2001, "preset": "hobday", "percentile": [10, 90]}
+BOTH_SIDES = {"years": "2001-2002", "preset": "hobday", "percentile": [10, 90]}
 
 
 @pytest.mark.parametrize("name", ["baseline.nc", "baseline.csv", "days"])
 def test_ice_from_mixed_packings_is_rounded_in_one_packed_file_too(tmp_path, name):
     old = [
         write_ice(tmp_path / "1.nc", ICE, 0.0001, days=31),
-        write_sst(tmp_path / "2.nc", np.full(340, ICE), (2001, 2, 1)),
+        write_sst(tmp_path / "2.nc", np.full(699, ICE), (2001, 2, 1)),
     ]
     days = "01-10..01-20" if name == "days" else "all"
     held = sstclim.climatology(old, **BOTH_SIDES, days=days, output=tmp_path / name)
