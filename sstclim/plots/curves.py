@@ -60,6 +60,8 @@ def draw_by_day(
         drawn.append(axes.axhline(limit, color="k", lw=0.8, ls=":"))
         names.append(f"default limit, {limit:g}")
         axes.set_ylim(0, 1.05 * axes.dataLim.y1)
+        for each in drawn:  # or the frame would hide an error of nought
+            each.set(clip_on=False, zorder=3)
     axes.set_ylabel(label)
     axes.grid(alpha=0.3)
     figure.legend(drawn, names, loc="outside lower center", ncols=min(len(names), 4))
