@@ -87,6 +87,11 @@ def _match_cells(saved: SavedClimatology, grid: Grid) -> NDArray[np.int64]:
     # A series from a table does not say where it is.
     if grid.cells == saved.grid.cells == 1 and np.isnan([grid.lat[0], saved.grid.lat[0]]).any():
         return np.arange(1)
+    if grid.cells == 1 and np.isnan(grid.lat[0]):
+        raise InputError(
+            f"{saved.path} has {saved.grid.cells:,} cells, and the input does not say where it is. "
+            "Give the input a lat and a lon, or compute a climatology from it."
+        )
     if lacking := int((cells == ABSENT).sum()):
         raise InputError(
             f"{saved.path} is on another grid: its {saved.grid.rows} x {saved.grid.cols} cells "

@@ -119,6 +119,12 @@ def test_a_baseline_of_another_calendar_is_refused(command, values):
     )
 
 
+def test_a_series_without_a_place_cannot_choose_a_cell_of_a_grid(command):
+    Path("s.csv").write_text("t,temp\n2001-01-01,12\n2001-01-02,12\n")
+    job = "detect", "s.csv", "--climatology", write_baseline("b.nc", shape=(2, 2))
+    assert "does not say where it is" in command(*job, status=2).stderr
+
+
 def test_only_a_baseline_unlike_hobdays_is_warned_of(command, values):
     command("sst.nc", "-o", "b.nc")
     assert "--preset hobday" in command("detect", "sst.nc", "--climatology", "b.nc").stderr
