@@ -6,24 +6,20 @@ import dataclasses
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray
-from numpy.typing import NDArray
 
 from sstclim.api import labels
-from sstclim.api.calling import resources_for
 from sstclim.api.data_array import averaging, choose_variable
 from sstclim.api.meaning import find_meaning
 from sstclim.api.series import Series
 from sstclim.api.spool import is_too_large, spool
 from sstclim.config import DetectSettings
 from sstclim.errors import InputError
-from sstclim.heatwaves.scratch import Scratch, write_array
+from sstclim.heatwaves.scratch import Scratch
 from sstclim.model import Contiguous, DataFile, Grid, InMemory, Layout, Source
 from sstclim.resources import resident_bytes
-from sstclim.write.draft import writing
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,10 @@ class PlacedSeries(Series):
 
 
 def index_of(
-    source: xarray.DataArray | xarray.Dataset, settings: DetectSettings, scratch: Scratch
+    source: xarray.DataArray | xarray.Dataset,
+    settings: DetectSettings,
+    memory: int,
+    scratch: Scratch,
 ) -> PlacedSeries:
     array = choose_variable(source, settings.variable)
     name = "data" if array.name is None else str(array.name)
@@ -58,15 +57,10 @@ def index_of(
     array = labels.choose_cells(array, time, settings.level, settings.region, subject)
     grid, dims = grid_of(array, time, subject)
     notes = [*meaning.notes, *averaging(steps, subject)]
-    room, descriptor = resources_for(settings.baseline).memory - resident_bytes(), -1
+    room, descriptor = memory - resident_bytes(), -1
     if is_too_large(array, room):
-        descriptor, values = scratch.descriptor(), np.empty((array.sizes[time], 0))
-
-        def write(run: NDArray[Any], offset: int) -> None:
-            with writing(scratch.name):
-                write_array(descriptor, run, offset)
-
-        decoding = spool(array, (time, *dims), meaning, room, write, notes.append)
+        descriptor, decoding = spool(array, (time, *dims), meaning, room, scratch, notes.append)
+        values = np.empty((array.sizes[time], 0))
     else:
         # Transposed after it is loaded: xarray's lazy transpose is slow.
         values = array.values.transpose([array.dims.index(dim) for dim in (time, *dims)])

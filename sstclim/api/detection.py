@@ -20,6 +20,7 @@ from sstclim.heatwaves.run import skipping_bad_files
 from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.search import check_settings
 from sstclim.plan import Index
+from sstclim.resources import Resources
 from sstclim.saved import SavedClimatology
 
 if TYPE_CHECKING:
@@ -83,24 +84,26 @@ def detect(source: Any = None, **settings: Any) -> Any:
     paths = {product: getattr(wanted, key) for product, key in named.items() if settings.get(key)}
     check_names(paths, wanted.climatology)
 
+    resources = resources_for(wanted.baseline)
     if is_labelled:
         from sstclim.api.array_index import index_of
 
         whole = dataclasses.replace(wanted, region=None)
         with Scratch() as scratch:
-            return _detect(index_of(source, wanted, scratch), whole, held, maps, paths).to_xarray()
-    with pipeline.open_archive(wanted.baseline, resources_for(wanted.baseline)) as archive:
-        return _detect(archive, wanted, held, maps, paths)
+            index = index_of(source, wanted, resources.memory, scratch)
+            return _detect(index, whole, resources, held, maps, paths).to_xarray()
+    with pipeline.open_archive(wanted.baseline, resources) as archive:
+        return _detect(archive, wanted, resources, held, maps, paths)
 
 
 def _detect(
     index: Index,
     settings: DetectSettings,
+    resources: Resources,
     held: SavedClimatology | None,
     maps: set[str],
     paths: dict[str, str],
 ) -> Heatwaves:
-    resources = resources_for(settings.baseline)
     with Warner() as warner:
 
         def attempt(record: Record) -> Heatwaves:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +16,9 @@ import xarray
 from numpy.typing import NDArray
 
 from sstclim.api.meaning import Meaning
+from sstclim.heatwaves.scratch import Scratch, write_array
 from sstclim.model import Decoding
+from sstclim.write.draft import writing
 
 # Of the free memory.
 _LOADED_SHARE = 1 / 4  # it may be there twice, while it is joined or transposed
@@ -33,14 +36,14 @@ def spool(
     dims: Sequence[Hashable],
     meaning: Meaning,
     room: int,
-    write: Callable[[NDArray[Any], int], None],
+    scratch: Scratch,
     warn: Callable[[str], None],
-) -> Decoding:
-    """Writes the values in the row-major order of `dims`, of which the first is time."""
+) -> tuple[int, Decoding]:
+    """The descriptor of a file of the values, in the order of `dims`; the first is time."""
     shape = [array.sizes[dim] for dim in dims]
     most = int(min(_BOX_SHARE * room, _MOST_BOX_BYTES)) // array.dtype.itemsize
     order = [array.dims.index(dim) for dim in dims]
-    decoding = None
+    descriptor, decoding = scratch.descriptor(), None
     for box in _boxes([_edges(array, dim) for dim in dims], most):
         # Transposed after it is loaded: xarray's lazy transpose is slow.
         values = array.variable.isel(dict(zip(dims, box))).values.transpose(order)
@@ -48,9 +51,9 @@ def spool(
         steps = values.reshape(len(values), -1)
         if decoding is None and meaning.has_values(steps):
             decoding = meaning.decode(steps, warn)[1]
-        for run, at in _runs(values, [each.start for each in box], shape):
-            write(run, at * values.itemsize)
-    return decoding or meaning.decode(steps, warn)[1]
+        with writing(scratch.name):
+            _write(descriptor, values, [each.start for each in box], shape)
+    return descriptor, decoding or meaning.decode(steps, warn)[1]
 
 
 def _edges(array: xarray.DataArray, dim: Hashable) -> list[int]:
@@ -78,12 +81,14 @@ def _boxes(edges: list[list[int]], most: int) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*reversed(cuts))
 
 
-def _runs(
-    values: NDArray[Any], corner: list[int], shape: list[int]
-) -> Iterator[tuple[NDArray[Any], int]]:
-    """The parts of a box that are consecutive in the whole, and how many values precede each."""
-    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+def _write(descriptor: int, values: NDArray[Any], corner: list[int], shape: list[int]) -> None:
+    """A box, as the runs of it that are consecutive in the whole."""
     split = max((axis for axis, size in enumerate(shape) if values.shape[axis] < size), default=0)
-    start = sum(at * stride for at, stride in zip(corner, strides))
-    for index in np.ndindex(values.shape[:split]):
-        yield values[index], start + sum(at * stride for at, stride in zip(index, strides))
+    strides = [math.prod(shape[axis + 1 :]) * values.itemsize for axis in range(len(shape))]
+    offsets = np.array([sum(at * stride for at, stride in zip(corner, strides))])
+    for size, stride in zip(values.shape[:split], strides):
+        offsets = np.add.outer(offsets, np.arange(size) * stride).ravel()
+    # Chunks of whole series make millions of short runs, so this loop is kept bare.
+    for run, offset in zip(values.reshape(len(offsets), -1), offsets):
+        if os.pwrite(descriptor, run.data, offset) < run.nbytes:
+            write_array(descriptor, run, int(offset))
