@@ -293,6 +293,7 @@ except sstclim.ResourceError as error:
     printed = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     assert printed == [
         "count day doy lat lon month percentile seas thresh to_xarray units write years",
-        "Climatology InputError ResourceError SstclimError SstclimWarning __version__ climatology",
+        "Climatology Heatwaves InputError ResourceError SstclimError SstclimWarning __version__ "
+        "climatology detect",
         "to_xarray needs xarray. Run `pip install xarray`.",
     ]
