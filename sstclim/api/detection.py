@@ -17,8 +17,10 @@ from sstclim.errors import InputError
 from sstclim.heatwaves.files import check_names
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.run import skipping_bad_files
+from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.search import check_settings
 from sstclim.plan import Index
+from sstclim.resources import Resources
 from sstclim.saved import SavedClimatology
 
 if TYPE_CHECKING:
@@ -49,6 +51,8 @@ def detect(source: Any = None, **settings: Any) -> Any:
     """
     if settings.get("shard") is not None:
         raise InputError("Only the command joins shards. Use it, or choose cells with `region`.")
+    if settings.get("report") is not None:
+        raise InputError("Only the command writes a report. Use it, or leave `report` out.")
     if source is not None and settings.get("input") is not None:
         raise InputError("Give the input once: as the first argument, or as `input`.")
     maps = {key for key in ("yearly", "categories") if settings.get(key) not in (None, False)}
@@ -80,23 +84,26 @@ def detect(source: Any = None, **settings: Any) -> Any:
     paths = {product: getattr(wanted, key) for product, key in named.items() if settings.get(key)}
     check_names(paths, wanted.climatology)
 
+    resources = resources_for(wanted.baseline)
     if is_labelled:
         from sstclim.api.array_index import index_of
 
         whole = dataclasses.replace(wanted, region=None)
-        return _detect(index_of(source, wanted), whole, held, maps, paths).to_xarray()
-    with pipeline.open_archive(wanted.baseline, resources_for(wanted.baseline)) as archive:
-        return _detect(archive, wanted, held, maps, paths)
+        with Scratch() as scratch:
+            index = index_of(source, wanted, resources.memory, scratch)
+            return _detect(index, whole, resources, held, maps, paths).to_xarray()
+    with pipeline.open_archive(wanted.baseline, resources) as archive:
+        return _detect(archive, wanted, resources, held, maps, paths)
 
 
 def _detect(
     index: Index,
     settings: DetectSettings,
+    resources: Resources,
     held: SavedClimatology | None,
     maps: set[str],
     paths: dict[str, str],
 ) -> Heatwaves:
-    resources = resources_for(settings.baseline)
     with Warner() as warner:
 
         def attempt(record: Record) -> Heatwaves:
