@@ -15,6 +15,14 @@ _spec.loader.exec_module(amd)
 
 needs_hipcc = pytest.mark.skipif(bool(amd.missing_tool()), reason=f"needs {amd.missing_tool()}")
 DEFAULT = amd.Variant(exact=False)
+# Both kernels in both precisions are built every way; their other sizes as a DCU would build them.
+BUILDS = [
+    (variant, target, compiler)
+    for variant in amd.variants()
+    for target in amd.TARGETS
+    for compiler in amd.COMPILERS
+    if variant.is_default or not variant.in_registers or (target, compiler) == ("gfx906", "hipRTC")
+]
 
 
 def faults_of(source, options):
@@ -24,9 +32,7 @@ def faults_of(source, options):
 
 
 @needs_hipcc
-@pytest.mark.parametrize("compiler", amd.COMPILERS)
-@pytest.mark.parametrize("target", amd.TARGETS)
-@pytest.mark.parametrize("variant", amd.variants(), ids=str)
+@pytest.mark.parametrize(("variant", "target", "compiler"), BUILDS, ids=str)
 def test_every_variant_compiles_without_a_fault(variant, target, compiler):
     assert amd.faults(variant, target, amd.usage_of(variant, target, compiler)) == []
 

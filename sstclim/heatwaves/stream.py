@@ -17,6 +17,7 @@ from sstclim.heatwaves.search import Search
 from sstclim.heatwaves.twin import TwinEngine
 from sstclim.model import TILE_CELLS, Block
 from sstclim.pipeline import Observer
+from sstclim.pipeline.guesses import Guesses
 from sstclim.read import Reader
 from sstclim.team import Team
 
@@ -31,6 +32,7 @@ def find(
     unjudged = done = 0
     with contextlib.closing(Team(schedule.threads)) as team:
         reader = Reader(team, record.sources, search.coding, schedule.slot_days)
+        guesses = Guesses(record.sources, search.coding, schedule.slot_days)
         for block in schedule.bands:
             band = load_band(search, block, schedule.threads)
             engine: Engine
@@ -41,6 +43,8 @@ def find(
             has_data = np.zeros(block.cells, bool)
             looks = schedule.batches[:: -(-len(schedule.batches) // _LOOKS)]
             for slot, days in read_ahead(search, schedule, reader, block):
+                if guesses:
+                    guesses.confirm(slot, list(record.days[days.start : days.stop]), block.cells)
                 engine.advance(slot, days)
                 if days in looks:
                     first = samples_in(slot, schedule.slot_days, search.coding)[:, 0]

@@ -80,11 +80,13 @@ def test_every_step_of_the_ablation_agrees_and_gains_compare_one_grid(tmp_path, 
 def test_restrained_sstclim_has_one_stream_and_runs_one_stage_at_a_time(tmp_path):
     code = """if True:
         import json, sys
-        from sstclim import cli, progress, resources
+        from sstclim import cli, resources
+        from sstclim.cli import run
         from sstclim.bench.programs import restrained
         from sstclim.config import Settings
         restrained.take_turns(), restrained.limit_streams(1)
-        progress.Terminal.timeline = spans = []
+        spans, compute = [], run.compute
+        run.compute = lambda settings: compute(settings, spans)
         assert cli.main(sys.argv[1:]) == 0
         print(json.dumps([resources.discover(Settings()).tuning.streams, spans]))
     """
@@ -92,6 +94,7 @@ def test_restrained_sstclim_has_one_stream_and_runs_one_stage_at_a_time(tmp_path
     arguments = job.arguments([job.write(tmp_path / "archive")], tmp_path / "out")
     streams, spans = json.loads(timing.call(sys.executable, "-c", code, *arguments, "--threads", 3))
     assert streams == 1
+    spans = [span for span in spans if span[0].startswith("thread")]
     assert {span[1] for span in spans} == {"read", "compute", "write"}
     assert not [(a, b) for a in spans for b in spans if a[1] != b[1] and a[2] <= b[2] < a[3]]
 

@@ -7,7 +7,9 @@
 #define __global__
 #define __launch_bounds__(threads)
 
-static thread_local struct { unsigned x; } threadIdx, blockIdx;
+static thread_local struct {
+  unsigned x;
+} threadIdx, blockIdx;
 
 static inline double __longlong_as_double(long long bits) {
   double value;
