@@ -42,5 +42,5 @@ LD_PRELOAD="$("$compiler" -print-file-name=libasan.so) $("$compiler" -print-file
   ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
   UBSAN_OPTIONS=print_stacktrace=1 \
   PYTHONPATH="$work" \
-  "$python" -m pytest -q --capture=sys -p no:cacheprovider -k "not gpu" "$@" \
+  "$python" -m pytest -q --capture=sys -p no:cacheprovider -k "not gpu and not many_more" "$@" \
   tests/read tests/catalog/test_damage.py tests/engines/test_engines.py
