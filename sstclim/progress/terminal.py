@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from typing import Any
@@ -48,7 +49,16 @@ class Terminal(Observer):
             from tqdm import tqdm
 
             layout = "{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
-            self._bar = tqdm(total=total, initial=done, bar_format=layout, leave=False)
+            # On a terminal that reports no size, tqdm would draw nothing.
+            cols, rows = os.get_terminal_size(sys.stderr.fileno())
+            self._bar = tqdm(
+                total=total,
+                initial=done,
+                bar_format=layout,
+                leave=False,
+                ncols=(cols or 80) - 1,
+                nrows=rows or 24,
+            )
         if self._bar:
             self._bar.update(done - self._bar.n)
 
