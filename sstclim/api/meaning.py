@@ -5,19 +5,20 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import xarray
 from numpy.typing import NDArray
 
-from sstclim.api.labels import as_variable
 from sstclim.catalog import decoding as cf
 from sstclim.catalog.header import Refusal, Variable
 from sstclim.catalog.units import KELVIN_AT_0_C, is_kelvin, stated_units
 from sstclim.catalog.variables import CONTEST_NAME, is_sst
 from sstclim.errors import InputError
 from sstclim.model import CELSIUS, Decoding
+
+if TYPE_CHECKING:
+    import xarray
 
 # xarray takes these out of the attributes when it applies them.
 _ENCODING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
@@ -82,6 +83,8 @@ class Meaning(NamedTuple):
 
 
 def find_meaning(array: xarray.DataArray, subject: str) -> Meaning:
+    from sstclim.api.labels import as_variable  # the doctor uses this module, without xarray
+
     variable = as_variable(array)
     try:
         decoding, notes = _find_decoding(variable)
