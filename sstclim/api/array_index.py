@@ -11,8 +11,7 @@ import numpy as np
 import xarray
 
 from sstclim.api import labels
-from sstclim.api.data_array import averaging, choose_variable
-from sstclim.api.meaning import find_meaning
+from sstclim.api.data_array import averaging, interpret
 from sstclim.api.series import Series
 from sstclim.api.spool import is_too_large, spool
 from sstclim.config import DetectSettings
@@ -47,14 +46,7 @@ def index_of(
     memory: int,
     scratch: Scratch,
 ) -> PlacedSeries:
-    array = choose_variable(source, settings.variable)
-    name = "data" if array.name is None else str(array.name)
-    subject = f"The array {name}"
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{subject} holds {array.dtype}, and no real numbers. Convert it first.")
-    time, calendar, steps = labels.find_dates(array, subject)
-    meaning = find_meaning(array, subject)
-    array = labels.choose_cells(array, time, settings.level, settings.region, subject)
+    array, name, subject, (time, calendar, steps), meaning = interpret(source, settings)
     grid, dims = grid_of(array, time, subject)
     notes = [*meaning.notes, *averaging(steps, subject)]
     room, descriptor = memory - resident_bytes(), -1

@@ -11,10 +11,10 @@ import xarray
 from sstclim.api import labels
 from sstclim.api.calling import Warner
 from sstclim.api.dataset import OWN_NAMES, make_dataset
-from sstclim.api.meaning import find_meaning
+from sstclim.api.meaning import Meaning, find_meaning
 from sstclim.api.series import Series, Task
 from sstclim.catalog.variables import is_sst
-from sstclim.config import Shard, from_keywords
+from sstclim.config import DetectSettings, Settings, Shard, from_keywords
 from sstclim.errors import InputError
 from sstclim.pipeline import warn_of_input
 from sstclim.plan import make_job
@@ -32,14 +32,7 @@ def from_xarray(
             )
             raise InputError(f"{key} is for files. Leave it out.{saving}")
     settings = from_keywords(**keywords)
-    array = choose_variable(source, settings.variable)
-    name = "data" if array.name is None else str(array.name)
-    subject = f"The array {name}"
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{subject} holds {array.dtype}, and no real numbers. Convert it first.")
-    time, calendar, steps = labels.find_dates(array, subject)
-    meaning = find_meaning(array, subject)
-    array = labels.choose_cells(array, time, settings.level, settings.region, subject)
+    array, name, subject, (time, calendar, steps), meaning = interpret(source, settings)
     space = [dim for dim in array.dims if dim != time]
     for dim in OWN_NAMES.intersection(space):
         raise InputError(
@@ -79,6 +72,21 @@ def averaging(steps: dict[int, tuple[int, ...]], subject: str) -> list[str]:
     short = sum(len(each) < most for each in steps.values())
     fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
     return [f"{subject} has {most} steps a day, which are averaged to days.{fewer}"] * (most > 1)
+
+
+def interpret(
+    source: xarray.DataArray | xarray.Dataset, settings: Settings | DetectSettings
+) -> tuple[xarray.DataArray, str, str, labels.Dates, Meaning]:
+    """The chosen cells of the chosen variable, its name, what messages call it, and its labels."""
+    array = choose_variable(source, settings.variable)
+    name = "data" if array.name is None else str(array.name)
+    subject = f"The array {name}"
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{subject} holds {array.dtype}, and no real numbers. Convert it first.")
+    dates = labels.find_dates(array, subject)
+    meaning = find_meaning(array, subject)
+    array = labels.choose_cells(array, dates.dim, settings.level, settings.region, subject)
+    return array, name, subject, dates, meaning
 
 
 def choose_variable(

@@ -15,12 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     start, settings = time.perf_counter(), from_detect_arguments(args)
+    from sstclim.errors import counted
     from sstclim.pipeline.prepare import in_background, open_archive
     from sstclim.progress import Terminal
-    from sstclim.progress.words import counted
     from sstclim.resources import discover, peak_resident_bytes
 
-    resources, terminal = discover(settings.baseline), Terminal(settings.baseline)
+    resources = discover(settings.baseline)
+    terminal = Terminal(settings.baseline, resources.hints)
     # The input is indexed while NumPy is imported.
     indexing = in_background(lambda: open_archive(settings.baseline, resources))
     from sstclim.heatwaves.files import paths_of
@@ -31,8 +32,6 @@ def main(args: argparse.Namespace) -> int:
         if not settings.quiet:
             print(line, flush=True)
 
-    for hint in resources.hints:
-        terminal.warned(hint)
     try:
         outcome = run(settings, indexing, resources, terminal, tell)
     finally:

@@ -18,9 +18,7 @@ def main(args: argparse.Namespace) -> int:
     settings = from_arguments(args)
     resources = discover(settings)
     backend = pipeline.start_backend(settings, resources)
-    terminal = Terminal(settings)
-    for hint in resources.hints:
-        terminal.warned(hint)
+    terminal = Terminal(settings, resources.hints)
     with pipeline.open_archive(settings, resources) as archive:
         job = make_job(archive, settings, resources.shard)
         pipeline.warn_of_input(job, archive.skipped, terminal)

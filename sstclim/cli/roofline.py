@@ -34,9 +34,8 @@ def main(args: argparse.Namespace) -> int:
     from sstclim.resources import discover
 
     settings = config.from_arguments(args)
-    resources, terminal = discover(settings), Terminal(settings)
-    for hint in resources.hints:
-        terminal.warned(hint)
+    resources = discover(settings)
+    terminal = Terminal(settings, resources.hints)
     # The flag alone: a configuration's `report` is that of the real run.
     path = settings.report if args.report else None
     path = path and report.reserve(path, resources.shard, settings.output)

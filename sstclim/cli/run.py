@@ -30,10 +30,8 @@ def compute(settings: Settings, timeline: list[Span] | None = None) -> Outcome:
 
     resources = discover(settings)
     preloading = pipeline.preload_writer()
-    terminal = Terminal(settings)
+    terminal = Terminal(settings, resources.hints)
     terminal.timeline = timeline
-    for hint in resources.hints:
-        terminal.warned(hint)
     if settings.compress and not write.is_single_file(settings.output):
         terminal.warned("--compress has no effect on a folder of days; it needs -o FILE.nc.")
     if settings.report:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sstclim.days import MonthDay
+from sstclim.errors import counted
 
 # Passes results rounded to 0.01 °C (about 0.002), and fails another percentile type (about 0.01).
 DEFAULT_MAX_RMSE = 0.005
@@ -118,10 +119,6 @@ class Comparison:
 
     def __str__(self) -> str:
         return self.summary()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def show_days(days: Sequence[MonthDay]) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.compare.cells import ABSENT, Indices, locate
-from sstclim.compare.comparison import Comparison, FieldErrors, Place, counted, show_days
+from sstclim.compare.comparison import Comparison, FieldErrors, Place, show_days
 from sstclim.days import MonthDay
-from sstclim.errors import InputError
+from sstclim.errors import InputError, counted
 from sstclim.model import Grid
 from sstclim.saved import SavedClimatology, open_climatology
 

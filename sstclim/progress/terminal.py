@@ -5,24 +5,27 @@ from __future__ import annotations
 import os
 import sys
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from sstclim.config import Settings
-from sstclim.errors import show_bytes
+from sstclim.errors import counted, show_bytes
 from sstclim.pipeline import Observer, Outcome, Plan
-from sstclim.progress.words import counted, describe, headline, memory_cost
+from sstclim.progress.words import describe, headline, memory_cost
 from sstclim.resources import peak_resident_bytes
 
 _BAR_AFTER_SECONDS = 0.3  # a shorter run is over before tqdm has been imported
 
 
 class Terminal(Observer):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, hints: Iterable[str] = ()) -> None:
         self._settings = settings
         self._said: set[str] = set()
         self._wants_bar = not settings.quiet and sys.stderr.isatty()
         self._bar: Any = None
         self._began = time.monotonic()
+        for hint in hints:
+            self.warned(hint)
 
     def warned(self, message: str) -> None:
         if message not in self._said:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import struct
 
-from sstclim.errors import show_bytes
+from sstclim.errors import counted, show_bytes
 from sstclim.pipeline import Plan
 from sstclim.plan import Job
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def season(job: Job) -> str:
