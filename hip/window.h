@@ -27,9 +27,8 @@ SSTCLIM_INLINE void order(Lanes& high, Lanes& low) {
 }
 
 // What the target supplies:
-//   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), widen(),
-//   fetch() from
-//            the pool, emit() to the results, and an Adder that makes a Tally of a row's samples.
+//   Lanes    kCount cells; larger(), smaller(), mirrored(), missing(), get(), set(), widen();
+//            fetch() from the pool, emit() to the results, and an Adder that makes a row's Tally.
 //   Shape    years, window, keep, sort_row(), sort_valley().
 //   Memory   the lists top() [keep], spare() [max(years, keep)] and slot(j) [keep] for j < window;
 //            tally(j); indexable(list, j), the list where it may be indexed at run time; and
@@ -83,6 +82,7 @@ class Slide {
       SSTCLIM_UNROLL
       for (int y = 0; y < shape.years; ++y) largest = larger(largest, years[y * kYearStride]);
       if (largest.any_present()) return true;
+      for (int third = 0; third < 3; ++third) row.look_ahead(r, third);
     }
     return false;
   }

@@ -31,6 +31,21 @@ SSTCLIM_INLINE void stream(void* to, const void* from, size_t bytes) {
 #endif
 }
 
+// Of the outcome of a comparison.
+template <class Vector>
+SSTCLIM_INLINE bool any_lane(Vector holds) {
+#if defined(__AVX512BW__)
+  return _mm512_test_epi64_mask(__m512i(holds), __m512i(holds));
+#elif defined(__AVX2__)
+  return _mm256_movemask_epi8(__m256i(holds));
+#elif defined(__SSE2__)
+  return _mm_movemask_epi8(__m128i(holds));
+#else
+  const Vector none{};
+  return memcmp(&holds, &none, sizeof none) != 0;
+#endif
+}
+
 template <class Value>
 constexpr Value kMissing = kMissingCode;
 template <>
@@ -69,10 +84,7 @@ struct SimdLanes {
   static SSTCLIM_INLINE void emit(double* to, const double* values) {
     stream(to, values, kCount * sizeof(double));
   }
-  SSTCLIM_INLINE bool any_present() const {
-    const SimdLanes none = missing();
-    return memcmp(&cells, &none.cells, sizeof cells) != 0;
-  }
+  SSTCLIM_INLINE bool any_present() const { return any_lane(cells != kMissing<Value>); }
   SSTCLIM_INLINE Value get(int lane) const { return cells[lane]; }
   SSTCLIM_INLINE void widen(double* to) const {
     Value values[kCount];

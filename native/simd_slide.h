@@ -26,17 +26,24 @@ struct Workspace {
   }
 };
 
-// Rows lie far apart, which defeats the processor's own prefetching. So each vector of a tile
-// fetches its share of the next tile while it works.
+// Rows lie far apart, which defeats the processor's own prefetching. So a vector fetches its years
+// a few rows ahead, and at its end the first rows of the next. A whole tile ahead would not stay in
+// the second-level cache that two threads share.
 template <class Lanes>
 struct PoolRows {
+  static constexpr int kAhead = 4;
+  static constexpr size_t kYearBytes = kTileCells / Lanes::kCount * sizeof(Lanes);
   const char* const* rows;
-  size_t offset, ahead, ahead_bytes;
+  int count, years;
+  size_t offset, next_offset;
 
   SSTCLIM_INLINE void look_ahead(int r, int third) const {
-    const size_t lines = ahead_bytes / 64, end = lines * (third + 1) / 3;
-    for (size_t line = lines * third / 3; line < end; ++line)
-      __builtin_prefetch(rows[r] + ahead + line * 64, 0, 2);
+    const bool wraps = r + kAhead >= count;
+    const size_t at = wraps ? next_offset : offset;
+    if (at % 64) return;  // the vector before has fetched these lines
+    const char* first = rows[wraps ? (r + kAhead) % count : r + kAhead] + at;
+    for (int y = years * third / 3, end = years * (third + 1) / 3; y < end; ++y)
+      __builtin_prefetch(first + y * kYearBytes, 0, 2);
   }
   SSTCLIM_INLINE const Lanes* operator()(int r) const {
     return reinterpret_cast<const Lanes*>(rows[r] + offset);
@@ -48,20 +55,19 @@ void slide_tiles(const Tiles& tiles, char* space) {
   using Memory = Workspace<Lanes>;
   constexpr size_t kVectors = kTileCells / Lanes::kCount;
   const Tail& tail = *static_cast<const Tail*>(tiles.tail);
-  const size_t share = tail.years * sizeof(Lanes), tile_bytes = share * kVectors;
-  const size_t end = tiles.first + tiles.count;
   const auto tallies = reinterpret_cast<typename Lanes::Tally*>(space);
   const auto lists = reinterpret_cast<Lanes*>(tallies + tail.window);
+  const auto offset = [&](size_t vector) {
+    return (vector / kVectors * kVectors * tail.years + vector % kVectors) * sizeof(Lanes);
+  };
 
-  for (size_t tile = tiles.first; tile < end; ++tile) {
-    for (size_t vector = 0; vector < kVectors; ++vector) {
-      const size_t cell = tile * kTileCells + vector * Lanes::kCount;
-      Memory memory{tallies, lists, tail.window, tail.keep, tiles.days, cell, tiles.stride};
-      const PoolRows<Lanes> rows{tiles.rows, tile * tile_bytes + vector * sizeof(Lanes),
-                                 (tile + 1) * tile_bytes + vector * share,
-                                 tile + 1 < end ? share : 0};
-      Slide<Lanes, SimdShape, Memory>(tail, memory).run(rows, tiles.row_count);
-    }
+  const size_t end = (tiles.first + tiles.count) * kVectors;
+  for (size_t vector = tiles.first * kVectors; vector < end; ++vector) {
+    const size_t cell = vector * Lanes::kCount, next = vector + 1 < end ? vector + 1 : vector;
+    Memory memory{tallies, lists, tail.window, tail.keep, tiles.days, cell, tiles.stride};
+    const PoolRows<Lanes> rows{tiles.rows, tiles.row_count, tail.years, offset(vector),
+                               offset(next)};
+    Slide<Lanes, SimdShape, Memory>(tail, memory).run(rows, tiles.row_count);
   }
 }
 

@@ -74,6 +74,19 @@ SSTCLIM_INLINE void round_to_codes(const Reals* reals, int16_t* to) {
 #endif
 }
 
+// `size` where it is the larger, and not NaN. GCC makes a slow chain of masks of the plain form.
+SSTCLIM_INLINE Reals larger_size(Reals size, Reals largest) {
+#if defined(__AVX512BW__)
+  return _mm512_maskz_max_pd(0xff, size, largest);
+#elif defined(__AVX2__)
+  return _mm256_max_pd(size, largest);
+#elif defined(__SSE2__)
+  return _mm_max_pd(size, largest);
+#else
+  return size > largest ? size : largest;
+#endif
+}
+
 // Any numbers to samples, by way of float64. Returns whether all fit.
 template <class Raw, class Sample>
 struct Scaling {
@@ -86,12 +99,12 @@ struct Scaling {
   const bool fill_only = decoder.missing_count < 2 && decoder.valid_min == -__builtin_inf() &&
                          decoder.valid_max == __builtin_inf();
 
-  __attribute__((noinline)) bool operator()(const char* raw, size_t count, Sample* to) const {
-    Reals largest{};
+  __attribute__((noinline)) bool operator()(const char* raw, size_t count,
+                                            Sample* __restrict to) const {
+    Reals largest[2] = {};  // two, so that neither waits for its last maximum
     size_t at = 0;
     for (; at + kGroup <= count; at += kGroup) convert(raw + at * sizeof(Raw), to + at, largest);
-    const auto misfits = largest >= kLimit, none = decltype(misfits){};
-    if (memcmp(&misfits, &none, sizeof none)) return false;
+    if (any_lane(larger_size(largest[0], largest[1]) >= kLimit)) return false;
     return at == count || convert_few(raw + at * sizeof(Raw), count - at, to + at);
   }
 
@@ -112,7 +125,7 @@ struct Scaling {
                                    Reals);
   }
 
-  SSTCLIM_INLINE void convert(const char* raw, Sample* to, Reals& largest) const {
+  SSTCLIM_INLINE void convert(const char* raw, Sample* to, Reals* largest) const {
     const Reals absent = Reals{} + __builtin_nan("");
     Reals samples[4];
 #pragma GCC unroll 4
@@ -127,7 +140,7 @@ struct Scaling {
       }
       const Reals scaled = number * decoder.scale + decoder.offset;
       const Reals size = Reals(decltype(scaled < scaled)(scaled) & INT64_MAX);
-      largest = size > largest ? size : largest;  // NaN compares false
+      largest[i % 2] = larger_size(size, largest[i % 2]);
       samples[i] = kRounds ? scaled : scaled == scaled ? scaled : Reals{} + kMissing<double>;
     }
     if constexpr (kRounds)
