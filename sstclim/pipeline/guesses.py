@@ -30,8 +30,8 @@ class Guesses:
 
         coding, tiles = self._coding, -(-cells // TILE_CELLS)
         dtype, missing = ("f8", -np.inf) if coding.exact else ("i2", -32768)
-        row = np.frombuffer(slot, dtype, tiles * self._years * TILE_CELLS)
-        row = row.reshape(tiles, self._years, TILE_CELLS)
+        flat = np.frombuffer(slot, dtype, tiles * self._years * TILE_CELLS)
+        row = flat.reshape(tiles, self._years, TILE_CELLS)
         stride, padding = -(-tiles // _AT_ONCE), tiles * TILE_CELLS - cells
         for start in range(0, len(days), _AT_ONCE):
             years = list(range(start, min(start + _AT_ONCE, len(days))))
