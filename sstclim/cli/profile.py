@@ -115,7 +115,8 @@ def _other_program(args: argparse.Namespace) -> None:
 
 
 def _options(args: argparse.Namespace, folder: str | None, quiet: bool) -> Options:
-    from sstclim.profiler import calibration, vendors
+    from sstclim.profiler import calibration
+    from sstclim.profiler.counters import vendors
     from sstclim.profiler.options import Options
 
     counters = args.profiler != "none" and not args.recorded

@@ -27,8 +27,8 @@ def main(args: argparse.Namespace) -> int:
     if plot and (os.path.isdir(plot) or not plot.lower().endswith((".html", ".svg"))):
         raise InputError(f"--plot {plot} is no HTML or SVG file. Name one such as roofline.html.")
     from sstclim import pipeline, report
-    from sstclim.profiler import roofline_svg, survey_text
-    from sstclim.profiler.survey import survey
+    from sstclim.profiler.roofline.survey import survey
+    from sstclim.profiler.views import roofline_svg, survey_text
     from sstclim.progress import Terminal
     from sstclim.progress.words import headline
     from sstclim.resources import discover

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sstclim.errors import InputError, SstclimError
-from sstclim.profiler import operations, vendors
-from sstclim.profiler.dispatch import Dispatch
+from sstclim.profiler.counters import operations, vendors
+from sstclim.profiler.counters.dispatch import Dispatch
 
 KERNEL = "sstclim_known_count"
 VALUES, STEPS = 1 << 21, 4096

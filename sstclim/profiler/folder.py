@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from sstclim._version import __version__
 from sstclim.errors import InputError
-from sstclim.profiler import lanes, launches, page, terminal
-from sstclim.profiler.launches import AMOUNTS, FLOATING, SINGLE_FACTOR, Launch
-from sstclim.profiler.summary import summarise
+from sstclim.profiler.figures import launches
+from sstclim.profiler.figures.launches import AMOUNTS, FLOATING, SINGLE_FACTOR, Launch
+from sstclim.profiler.figures.summary import summarise
 from sstclim.profiler.task import Task
+from sstclim.profiler.views import lanes, page, terminal
 from sstclim.write.draft import remove, writing
 
 FORMAT = 1

@@ -18,10 +18,14 @@ from sstclim.engines import Backend, open_backend
 from sstclim.errors import ResourceError
 from sstclim.model import Span
 from sstclim.pipeline import Outcome
-from sstclim.profiler import calibration, ceilings, child, folder, perf, recorded, vendors, workload
+from sstclim.profiler import calibration, folder
 from sstclim.profiler.calibration import Factor
-from sstclim.profiler.dispatch import group_passes
+from sstclim.profiler.ceilings.cpu import measure_cpu
+from sstclim.profiler.ceilings.device import measure_device
+from sstclim.profiler.counters import child, csv_files, perf, vendors
+from sstclim.profiler.counters.dispatch import group_passes
 from sstclim.profiler.options import Options
+from sstclim.profiler.roofline import workload
 from sstclim.profiler.task import Task
 from sstclim.resources import Resources
 from sstclim.write.identity import digest
@@ -58,7 +62,7 @@ def own_run(
             _count_kernels(task, command, options, [each.ordinal for each in backend.devices])
     if options.peaks:
         options.announce("Measuring the peaks")
-        task.ceilings.append(ceilings.measure_cpu(task.threads, resources.memory))
+        task.ceilings.append(measure_cpu(task.threads, resources.memory))
     _device_peaks(task, options, lambda: backend)
     return task
 
@@ -144,7 +148,7 @@ def _device_peaks(task: Task, options: Options, open_devices: Callable[[], Backe
     try:
         backend = open_devices()
         for device in backend.devices[:1]:
-            task.ceilings.append(ceilings.measure_device(backend.cupy, device.ordinal))
+            task.ceilings.append(measure_device(backend.cupy, device.ordinal))
     except ResourceError as error:
         task.reasons["peaks"] = str(error).rstrip(".")
 
@@ -157,7 +161,7 @@ def from_files(paths: Sequence[str], factor: Factor | None) -> list[Task]:
         if folder.is_json(path):
             tasks += [each for each in folder.load(path, check=True) if each not in tasks]
         else:
-            recordings[path] = recorded.read(path)
+            recordings[path] = csv_files.read(path)
 
     calibrations = {p: found for p, d in recordings.items() if (found := calibration.found_in(d))}
     factors = [each for found in calibrations.values() for each in found]

@@ -74,9 +74,8 @@ def seconds_of(outcome: pipeline.Outcome) -> float:
 def rehearse(
     settings: Settings, resources: Resources, warn: Callable[[str], None]
 ) -> Iterator[Rehearsal]:
-    backend, preloading = pipeline.start_backend(settings, resources), pipeline.preload_writer()
+    backend = pipeline.start_backend(settings, resources)
     with pipeline.open_archive(settings, resources) as archive:
-        preloading.result()
         scratch = _make_scratch(settings.output, warn)
         try:
             yield Rehearsal(archive, settings, backend, scratch, warn)

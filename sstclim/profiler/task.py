@@ -10,10 +10,10 @@ from typing import Any
 
 from sstclim.model import Span
 from sstclim.profiler.calibration import Factor
-from sstclim.profiler.dispatch import Dispatch
-from sstclim.profiler.rates import Ceilings
-from sstclim.profiler.readings import Reading
-from sstclim.profiler.workload import Work
+from sstclim.profiler.ceilings.rates import Ceilings
+from sstclim.profiler.counters.dispatch import Dispatch
+from sstclim.profiler.counters.readings import Reading
+from sstclim.profiler.roofline.workload import Work
 
 
 @dataclass

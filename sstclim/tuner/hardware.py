@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 
 from sstclim.config import from_keywords
 from sstclim.pipeline import Observer, Plan
-from sstclim.profiler import counters, perf, vendors
+from sstclim.profiler.counters import headline, perf, vendors
 from sstclim.profiler.rehearsal import Rehearsal, rehearse
 from sstclim.resources import discover
 from sstclim.tuner import space
@@ -48,7 +48,7 @@ def record(
             candidate.counters[ABSENT] = _OUT_OF_TIME
             continue
         line = command(rehearsal, candidate.choice, time.time() + deadline - start)
-        found = counters.collect(line, rehearsal.settings.backend == "gpu")
+        found = headline.collect(line, rehearsal.settings.backend == "gpu")
         cost = clock() - start
         cut_short = clock() >= deadline and any(isinstance(v, str) for v in found.values())
         candidate.counters.update({ABSENT: _OUT_OF_TIME} if cut_short else found)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from sstclim.profiler.columns import align
+from sstclim.profiler.views.columns import align
 from sstclim.tuner import hardware, space
 from sstclim.tuner.search import LEAST_GAIN, LEAST_PAIRS, Candidate
 from sstclim.tuner.tune import Findings

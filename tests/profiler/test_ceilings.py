@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from sstclim.model import DataFile
-from sstclim.profiler import ceilings_cpu, ceilings_device, ceilings_files, peaks
-from sstclim.profiler.rates import best_rate, show_rate
+from sstclim.profiler.ceilings import cpu, device, files, peaks
+from sstclim.profiler.ceilings.rates import best_rate, show_rate
 
 
 def _ticking():
@@ -51,9 +51,9 @@ def test_a_cores_float64_operations_a_cycle(vendor, name, family, model, flags, 
 
 
 def test_an_unknown_design_has_a_reason_and_no_guess():
-    device = peaks.of_device({"gcnArch": 926, "multiProcessorCount": 60, "clockRate": 1}, True)
-    assert "gfx926" in device.basis
-    for peak in device, peaks.of_processor({"CPU part": "0xd0c"}, 4, 2e9):
+    unlisted = peaks.of_device({"gcnArch": 926, "multiProcessorCount": 60, "clockRate": 1}, True)
+    assert "gfx926" in unlisted.basis
+    for peak in unlisted, peaks.of_processor({"CPU part": "0xd0c"}, 4, 2e9):
         assert peak.flops == {"float32": None, "float64": None}
 
 
@@ -75,7 +75,7 @@ def test_rates_have_three_figures():
 
 
 def test_the_processor_is_measured_within_the_memory_given():
-    found = ceilings_cpu.measure_cpu(2, 6 << 20, _ticking())
+    found = cpu.measure_cpu(2, 6 << 20, _ticking())
     assert found.memory_bytes_per_second == 3 << 20  # Add: two arrays read, and one written
     assert found.flops == dict.fromkeys(("float32", "float64"), 2 * 2 * 768**3)
     assert found.to_device_bytes_per_second is None
@@ -83,7 +83,7 @@ def test_the_processor_is_measured_within_the_memory_given():
 
 
 def test_a_device_gives_what_it_can_and_reasons_for_the_rest(shim):
-    found = ceilings_device.measure_device(shim, 0, _ticking())
+    found = device.measure_device(shim, 0, _ticking())
     assert found.memory_bytes_per_second == 3 * found.to_device_bytes_per_second == 12 << 20
     assert found.peak("integer") == found.peak("floating") == 32 * 256 * 128
     assert found.flops["float64"] is found.theoretical_flops["float64"] is None
@@ -93,7 +93,7 @@ def test_a_device_gives_what_it_can_and_reasons_for_the_rest(shim):
 
 @pytest.mark.skipif(not shutil.which("hipcc"), reason="needs hipcc")
 def test_the_compiler_keeps_every_counted_comparison_on_gfx906(tmp_path):
-    (tmp_path / "a.hip").write_text(ceilings_device.source(16))
+    (tmp_path / "a.hip").write_text(device.source(16))
     flags = ["--offload-arch=gfx906", "-O3", "--cuda-device-only", "-S", "a.hip", "-o", "a.s"]
     subprocess.run(["hipcc", *flags], cwd=tmp_path, env={**os.environ, "HIP_PLATFORM": "amd"})
     code = (tmp_path / "a.s").read_text()
@@ -107,6 +107,6 @@ def test_files_are_read_once_and_written_files_are_removed(tmp_path):
     def clock():
         return itertools.chain([0], itertools.repeat(1)).__next__
 
-    assert ceilings_files.read_rate([DataFile(str(path), size, 0, None, None)], 3, clock()) == size
-    assert ceilings_files.write_rate(str(tmp_path), 3_000_000, 2, clock()) == 3_000_000
+    assert files.read_rate([DataFile(str(path), size, 0, None, None)], 3, clock()) == size
+    assert files.write_rate(str(tmp_path), 3_000_000, 2, clock()) == 3_000_000
     assert os.listdir(tmp_path) == ["a"]

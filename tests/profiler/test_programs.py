@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sstclim.days import MonthDay
-from sstclim.profiler import counters, perf
+from sstclim.profiler.counters import headline, perf
 from sstclim.synthetic import write_archive
 
 STAND_IN = Path(__file__).parents[1] / "profiler_stand_in.py"
@@ -144,8 +144,8 @@ def test_a_runs_counters_come_from_the_same_job_with_its_output_aside(
 def test_collect_gives_each_counter_or_its_reason(install, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     install("rocprofv3", "perf")
-    assert counters.collect(NOTE_ARGUMENT, on_device=True)["VALUUtilization"] == 50
-    found = counters.collect(NOTE_ARGUMENT, on_device=False)
+    assert headline.collect(NOTE_ARGUMENT, on_device=True)["VALUUtilization"] == 50
+    found = headline.collect(NOTE_ARGUMENT, on_device=False)
     assert (found["IPC"], found["branch misses"]) == (2.44, 0.22)
     assert "not supported" in found["L1 misses"]
 

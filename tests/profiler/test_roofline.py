@@ -17,10 +17,11 @@ from archives import date_range, write_contest
 from sstclim.engines import kernel
 from sstclim.engines.tails import tails
 from sstclim.model import Coding, Statistic
-from sstclim.profiler import roofline, roofline_svg, survey, workload
-from sstclim.profiler.ceilings import Ceilings
-from sstclim.profiler.roofline import Point, Traffic
-from sstclim.profiler.workload import Work
+from sstclim.profiler.ceilings.rates import Ceilings
+from sstclim.profiler.roofline import roofs, survey, workload
+from sstclim.profiler.roofline.roofs import Point, Traffic
+from sstclim.profiler.roofline.workload import Work
+from sstclim.profiler.views import roofline_svg
 
 NAME = "<script>alert(1)</script> & co"
 CPU = Ceilings(NAME, "cpu", 100e9, {"float32": 2e12, "float64": 1e12}, {}, 500e9)
@@ -69,7 +70,7 @@ def test_comparisons_are_floating_point_only_on_float64():
 
 def test_a_stage_has_a_point_for_each_kind_of_operation():
     work = {"compute": Work(100, 1000, 10), "write": Work(50, 0, 0), "read": Work(1, 1, 1)}
-    assert roofline.points(work, {"compute": 2, "write": 1}) == [
+    assert roofs.points(work, {"compute": 2, "write": 1}) == [
         Point("compute", "integer", 10, 500),
         Point("compute", "floating", 0.1, 5),
     ]
@@ -78,9 +79,9 @@ def test_a_stage_has_a_point_for_each_kind_of_operation():
 def test_the_floor_is_the_scarcest_resource():
     work = {"read": Work(10**10, 0, 0), "compute": Work(10**10, 10**12, 6 * 10**11)}
     files, link = (Traffic(10**10, 20e9), Traffic(10**9, None)), (3 * 10**10, 10**9)
-    alone = roofline.floor(roofline.limits(work, CPU, [], files, link))
+    alone = roofs.floor(roofs.limits(work, CPU, [], files, link))
     assert (alone.resource, alone.seconds) == ("processor int16", 2)
-    limits = roofline.limits(work, CPU, [DEVICE, DEVICE], files, link)
+    limits = roofs.limits(work, CPU, [DEVICE, DEVICE], files, link)
     assert {each.resource: each.seconds for each in limits} == {
         "reading files": 0.5,
         "writing files": None,
@@ -91,7 +92,7 @@ def test_the_floor_is_the_scarcest_resource():
         "device int16": 0.025,
         "device float64": 0.05,
     }
-    assert roofline.floor(limits).resource == "to device"
+    assert roofs.floor(limits).resource == "to device"
 
 
 def test_a_point_at_the_ridge_is_drawn_where_the_roof_begins_and_names_stay_text():

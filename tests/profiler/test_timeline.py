@@ -11,7 +11,7 @@ import pytest
 
 from sstclim.days import MonthDay
 from sstclim.model import Span
-from sstclim.profiler import stages
+from sstclim.profiler.figures import stages
 from sstclim.profiler.task import Task
 from sstclim.synthetic import write_archive
 

@@ -151,7 +151,7 @@ def test_streams_are_searched_on_a_device_with_its_counters(command, machine, gp
 
     machine.seconds = lambda resources: 1 / resources.tuning.streams
     monkeypatch.setattr(hardware, "obstacle", lambda _: "")
-    monkeypatch.setattr(hardware.counters, "collect", collect)
+    monkeypatch.setattr(hardware.headline, "collect", collect)
     said = command("tune", "in", "--backend", "gpu", "--budget", 28, "--report", "t.json").stdout
     report = json.loads(Path("t.json").read_text())
     default, winner = (report["candidates"][i] for i in (0, report["finalist"]))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Sequence
 
-from sstclim.profiler.summary import Summary
-from sstclim.profiler.tables import Table, tables
+from sstclim.profiler.figures.summary import Summary
 from sstclim.profiler.task import Task
+from sstclim.profiler.views.tables import Table, tables
 
 _MOST_KERNELS = 8
 _WIDTH, _NAME_WIDTH = 100, 44

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sstclim.model import Span
-from sstclim.profiler.rates import show_rate
+from sstclim.profiler.ceilings.rates import show_rate
 from sstclim.profiler.task import Task
 
 UNTIMED = "other"

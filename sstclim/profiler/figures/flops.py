@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sstclim.profiler import launches, operations, readings, roofline, stages
-from sstclim.profiler.launches import FLOATING, INSTRUCTIONS, SINGLE_FACTOR, Activity, Launch
-from sstclim.profiler.operations import INTEGER
-from sstclim.profiler.rates import Ceilings
+from sstclim.profiler.ceilings.rates import Ceilings
+from sstclim.profiler.counters import operations, readings
+from sstclim.profiler.counters.operations import INTEGER
+from sstclim.profiler.figures import launches, stages
+from sstclim.profiler.figures.launches import (
+    FLOATING,
+    INSTRUCTIONS,
+    SINGLE_FACTOR,
+    Activity,
+    Launch,
+)
+from sstclim.profiler.roofline import roofs
+from sstclim.profiler.roofline.workload import Work
 from sstclim.profiler.task import Task
-from sstclim.profiler.workload import Work
 
 Figure = dict[str, Any]  # {"per_second": rate} or {"unavailable": reason}
 
@@ -166,15 +174,15 @@ def counted_activities(tasks: Sequence[Task]) -> list[Activity]:
     return found
 
 
-def points(task: Task, kernels: Sequence[dict[str, Any]]) -> list[roofline.Point]:
+def points(task: Task, kernels: Sequence[dict[str, Any]]) -> list[roofs.Point]:
     """A run's stages; or another program's longest kernels, with the bytes from the counters."""
     if task.work:
-        return roofline.points(task.work, stage_seconds(task))
+        return roofs.points(task.work, stage_seconds(task))
     found = []
     for number, kernel in enumerate(kernels, 1):
         sizes = [kernel["counters"][name]["value"] for name in ("FETCH_SIZE", "WRITE_SIZE")]
         count, rate = kernel["counts"][FLOATING], kernel["per_second"][FLOATING]
         if None not in sizes and sum(sizes) and rate:
             size = 1024 * sum(sizes) * kernel["dispatches"]
-            found.append(roofline.Point(f"kernel {number}", "floating", count / size, rate))
+            found.append(roofs.Point(f"kernel {number}", "floating", count / size, rate))
     return found[:_MOST_POINTS]

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
-from sstclim.profiler import child
-from sstclim.profiler.readings import Reading
+from sstclim.profiler.counters import child
+from sstclim.profiler.counters.readings import Reading
 
 # name: unit, factor, and the two events of the ratio
 _RATIOS = {

@@ -8,8 +8,8 @@ from html import escape
 from itertools import cycle
 from typing import NamedTuple
 
-from sstclim.profiler.rates import Ceilings, show_rate
-from sstclim.profiler.roofline import Point
+from sstclim.profiler.ceilings.rates import Ceilings, show_rate
+from sstclim.profiler.roofline.roofs import Point
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 860, 70, 690, 16, 420
 _LINE = 15  # of text

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from sstclim.errors import InputError
-from sstclim.profiler import readings
-from sstclim.profiler.csv_rows import DamageError, Row, read_count, read_rows, read_whole
-from sstclim.profiler.dispatch import AMD, NVIDIA, Dispatch
+from sstclim.profiler.counters import readings
+from sstclim.profiler.counters.csv_rows import DamageError, Row, read_count, read_rows, read_whole
+from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch
 
 Reader = Callable[[Iterator[Row]], Iterator[Dispatch]]
 

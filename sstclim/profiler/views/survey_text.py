@@ -6,10 +6,11 @@ from html import escape
 from typing import NamedTuple
 
 from sstclim.errors import show_bytes
-from sstclim.profiler import roofline, roofline_svg
-from sstclim.profiler.columns import align
-from sstclim.profiler.rates import PRECISIONS, Ceilings, show_rate
-from sstclim.profiler.survey import Placement, Survey
+from sstclim.profiler.ceilings.rates import PRECISIONS, Ceilings, show_rate
+from sstclim.profiler.roofline import roofs
+from sstclim.profiler.roofline.survey import Placement, Survey
+from sstclim.profiler.views import roofline_svg
+from sstclim.profiler.views.columns import align
 
 _STYLE = (
     "body{font:15px/1.4 sans-serif;color:#222;background:#fff;max-width:900px;margin:2em auto;"
@@ -112,7 +113,7 @@ def _floor(job: Placement) -> _Table:
         seconds = f"{each.seconds:.3g}" if each.seconds else ""
         rows.append((each.resource, show_rate(each.amount, each.unit), rate, seconds))
     remark = f"The job took {job.seconds:.3g} s, without starting and indexing."
-    floor = roofline.floor(job.limits)
+    floor = roofs.floor(job.limits)
     if floor and floor.seconds:
         remark += (
             f" That is {job.seconds / floor.seconds:.1f} times its floor of {floor.seconds:.3g} s, "

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from sstclim.profiler import operations
-from sstclim.profiler.dispatch import AMD, NVIDIA, Dispatch
+from sstclim.profiler.counters import operations
+from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch
 
 Counters = Mapping[str, float]
 

@@ -16,8 +16,8 @@ from sstclim.engines import Run
 from sstclim.engines.cpu import CpuEngine
 from sstclim.errors import show_bytes
 from sstclim.model import TILE_CELLS, Coding, Statistic
-from sstclim.profiler import peaks
-from sstclim.profiler.rates import PRECISIONS, Ceilings, Clock, best_rate
+from sstclim.profiler.ceilings import peaks
+from sstclim.profiler.ceilings.rates import PRECISIONS, Ceilings, Clock, best_rate
 from sstclim.resources.process import available_bytes, read_text
 from sstclim.resources.processor import describe_processor, processor_name
 from sstclim.team import Team, instruction_set

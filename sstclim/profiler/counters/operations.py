@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sstclim.profiler.dispatch import AMD, NVIDIA, Dispatch
+from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch
 
 FLOATS = ("float16", "float32", "float64")
 INTEGER = "integer"

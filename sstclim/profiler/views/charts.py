@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 from sstclim.model import Span
-from sstclim.profiler.lanes import Track
-from sstclim.profiler.rates import show_rate
+from sstclim.profiler.ceilings.rates import show_rate
+from sstclim.profiler.views.lanes import Track
 
 _WIDTH, _LEFT, _RIGHT = 1100, 130, 1070
 _LANE, _PLOT = 16, 170

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from sstclim._version import __version__
-from sstclim.profiler import charts, roofline_svg
-from sstclim.profiler.lanes import Track
-from sstclim.profiler.launches import FLOATING, SINGLE_FACTOR
-from sstclim.profiler.operations import INTEGER
-from sstclim.profiler.roofline import Point
-from sstclim.profiler.summary import Summary
-from sstclim.profiler.tables import Table, tables
+from sstclim.profiler.counters.operations import INTEGER
+from sstclim.profiler.figures.launches import FLOATING, SINGLE_FACTOR
+from sstclim.profiler.figures.summary import Summary
+from sstclim.profiler.roofline.roofs import Point
 from sstclim.profiler.task import Task
+from sstclim.profiler.views import charts, roofline_svg
+from sstclim.profiler.views.lanes import Track
+from sstclim.profiler.views.tables import Table, tables
 
 _MOST_KERNELS = 30
 _HEAD = """<!DOCTYPE html>

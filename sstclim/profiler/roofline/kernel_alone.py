@@ -14,8 +14,8 @@ from sstclim.engines.runtime import device_errors
 from sstclim.engines.tails import tails
 from sstclim.model import TILE_CELLS
 from sstclim.pipeline import Plan
-from sstclim.profiler.rates import Clock, best_rate
-from sstclim.profiler.workload import Work, kernel_work
+from sstclim.profiler.ceilings.rates import Clock, best_rate
+from sstclim.profiler.roofline.workload import Work, kernel_work
 
 _MOST_BYTES = 4 << 30
 _MOST_PINNED = 16 << 20

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sstclim.profiler.rates import Ceilings
-from sstclim.profiler.workload import Work
+from sstclim.profiler.ceilings.rates import Ceilings
+from sstclim.profiler.roofline.workload import Work
 
 
 class Point(NamedTuple):

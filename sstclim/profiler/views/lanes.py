@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sstclim.model import Span
-from sstclim.profiler.launches import Launch, is_laid_end_to_end
+from sstclim.profiler.figures.launches import Launch, is_laid_end_to_end
 from sstclim.profiler.task import Task
 
 _ORDER = ("main", "python", "thread", "device")

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sstclim.profiler import calibration, operations
-from sstclim.profiler.dispatch import NVIDIA, Dispatch
+from sstclim.profiler import calibration
+from sstclim.profiler.counters import operations
+from sstclim.profiler.counters.dispatch import NVIDIA, Dispatch
 from sstclim.profiler.task import Task
 
 FLOATING, SINGLE_FACTOR, INSTRUCTIONS = "floating", "single_factor", "instructions"

@@ -13,7 +13,7 @@ from typing import TypeVar
 from sstclim import pool
 from sstclim.errors import BadFileError
 from sstclim.model import DataFile
-from sstclim.profiler.rates import Clock
+from sstclim.profiler.ceilings.rates import Clock
 from sstclim.write.draft import remove, writing
 
 T = TypeVar("T")

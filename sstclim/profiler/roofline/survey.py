@@ -12,12 +12,14 @@ from sstclim.engines import Backend, open_backend, runtime
 from sstclim.errors import ResourceError
 from sstclim.pipeline import Observer, Outcome, Plan
 from sstclim.plan import make_batches
-from sstclim.profiler import ceilings_files, kernel_alone, roofline, workload
-from sstclim.profiler.ceilings import Ceilings, measure_cpu, measure_device
-from sstclim.profiler.rates import Clock
+from sstclim.profiler.ceilings.cpu import measure_cpu
+from sstclim.profiler.ceilings.device import measure_device
+from sstclim.profiler.ceilings.files import read_rate, write_rate
+from sstclim.profiler.ceilings.rates import Ceilings, Clock
 from sstclim.profiler.rehearsal import rehearse, seconds_of
-from sstclim.profiler.roofline import Limit, Point, Traffic
-from sstclim.profiler.workload import Work
+from sstclim.profiler.roofline import kernel_alone, roofs, workload
+from sstclim.profiler.roofline.roofs import Limit, Point, Traffic
+from sstclim.profiler.roofline.workload import Work
 from sstclim.resources import Resources
 
 FORMAT = 1
@@ -46,10 +48,10 @@ class Placement(NamedTuple):
     @property
     def points(self) -> list[Point]:
         work = {stage.name: stage.work for stage in self.stages}
-        return roofline.points(work, {stage.name: stage.seconds for stage in self.stages})
+        return roofs.points(work, {stage.name: stage.seconds for stage in self.stages})
 
     def as_dict(self) -> dict[str, Any]:
-        floor = roofline.floor(self.limits)
+        floor = roofs.floor(self.limits)
         return {
             "backend": self.plan.backend.name,
             "threads": self.plan.schedule.threads,
@@ -99,11 +101,11 @@ def survey(
     backend = plan.backend if used else _any_devices(settings, resources, observer.warned)
     cpu, *devices = ceilings = _ceilings(resources, backend, clock)
     working = devices if used else []
-    limits = roofline.limits(work, cpu, working, files, _link_bytes(plan))
+    limits = roofs.limits(work, cpu, working, files, _link_bytes(plan))
     stages = _stages(outcome, work, cpu, working, limits)
     if used:
         slide, seconds = kernel_alone.measure(plan, clock)
-        least = roofline.least_seconds(slide, devices[:1]) or (None, "")
+        least = roofs.least_seconds(slide, devices[:1]) or (None, "")
         stages.append(Stage("kernel", slide, seconds, *least))
     return Survey(ceilings, Placement(plan, seconds_of(outcome), sea_cells, stages, limits))
 
@@ -135,8 +137,8 @@ def _files(
     read = min(outcome.bytes.get("read", 0), sum(file.size for file in files))
     written = work["write"].bytes // 2
     return (
-        Traffic(read, max(ceilings_files.read_rate(files, threads, clock) for _ in range(2))),
-        Traffic(written, ceilings_files.write_rate(scratch, written, threads, clock)),
+        Traffic(read, max(read_rate(files, threads, clock) for _ in range(2))),
+        Traffic(written, write_rate(scratch, written, threads, clock)),
     )
 
 
@@ -168,9 +170,9 @@ def _stages(
             workers = 1
         seconds = outcome.thread_seconds.get(name, 0) / workers
         if each.bytes and seconds:
-            least = roofline.least_seconds(each, [cpu])
+            least = roofs.least_seconds(each, [cpu])
             if on_devices:  # where the stage includes the copies
-                roof = roofline.floor([one for one in limits if "device" in one.resource])
+                roof = roofs.floor([one for one in limits if "device" in one.resource])
                 least = (roof.seconds, roof.resource) if roof and roof.seconds else None
             stages.append(Stage(name, each, seconds, *(least or (None, ""))))
     return stages

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sstclim.errors import InputError, ResourceError
-from sstclim.profiler import child, operations, readings, recorded
-from sstclim.profiler.dispatch import AMD, NVIDIA, Dispatch, group_passes, join, launches
+from sstclim.profiler.counters import child, csv_files, operations, readings
+from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch, group_passes, join, launches
 
 PROFILERS = ("rocprofv3", "rocprof", "hipprof", "ncu")
 NONE_FOUND = f"none of {', '.join(PROFILERS)} is on PATH"
@@ -68,7 +68,7 @@ def amd_architecture() -> str:
 def passes(profiler: str, architecture: str = "") -> dict[str, list[str]]:
     """The counters of each run of the program. ncu replays each kernel within one run."""
     if profiler == "ncu":
-        return {"all": [recorded.DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
+        return {"all": [csv_files.DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
     if profiler == "hipprof":  # it chooses its own counters
         return _HIPPROF_PASSES
     kinds = operations.counter_names(AMD)[1:] * readings.counts_by_kind(architecture)
@@ -152,8 +152,8 @@ def _harvest(profiler: str, folder: str, ending: child.Ending) -> tuple[list[Dis
         if path.name.endswith(("agent_info.csv", "stats.csv")):
             continue
         try:
-            files[str(path)] = recorded.read(str(path))
-        except recorded.NoKernelsError:
+            files[str(path)] = csv_files.read(str(path))
+        except csv_files.NoKernelsError:
             pass
         except InputError as error:
             failure = f"{profiler}'s " + str(error).replace(folder + os.sep, "").partition(". ")[0]

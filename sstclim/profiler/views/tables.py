@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sstclim.errors import show_bytes
-from sstclim.profiler import flops, readings
-from sstclim.profiler.launches import FLOATING, INSTRUCTIONS, SINGLE_FACTOR
-from sstclim.profiler.operations import FLOATS, INTEGER
-from sstclim.profiler.rates import show_rate
-from sstclim.profiler.summary import Summary
+from sstclim.profiler.ceilings.rates import show_rate
+from sstclim.profiler.counters import readings
+from sstclim.profiler.counters.operations import FLOATS, INTEGER
+from sstclim.profiler.figures import flops
+from sstclim.profiler.figures.launches import FLOATING, INSTRUCTIONS, SINGLE_FACTOR
+from sstclim.profiler.figures.summary import Summary
 from sstclim.profiler.task import Task
 
 _ESTIMATE = "single-factor estimate"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-from sstclim.profiler import flops, launches, readings, stages
-from sstclim.profiler.launches import AMOUNTS, Launch
+from sstclim.profiler.counters import readings
+from sstclim.profiler.figures import flops, launches, stages
+from sstclim.profiler.figures.launches import AMOUNTS, Launch
 from sstclim.profiler.task import Task
 
 Summary = dict[str, Any]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from sstclim.profiler import perf, readings, vendors
-from sstclim.profiler.readings import Reading
+from sstclim.profiler.counters import perf, readings, vendors
+from sstclim.profiler.counters.readings import Reading
 
 
 def collect(command: list[str], on_device: bool) -> dict[str, float | str]:

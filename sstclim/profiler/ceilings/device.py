@@ -16,8 +16,8 @@ import numpy as np
 
 from sstclim.engines import kernel, runtime
 from sstclim.errors import show_bytes
-from sstclim.profiler import peaks
-from sstclim.profiler.rates import PRECISIONS, Ceilings, Clock, best_rate
+from sstclim.profiler.ceilings import peaks
+from sstclim.profiler.ceilings.rates import PRECISIONS, Ceilings, Clock, best_rate
 
 _THREADS, _VALUES, _STEPS = 256, 16, 4  # as in hip/ceilings.hip
 _BYTES_A_UNIT = 4 << 20  # of each array: several times a compute unit's share of any cache

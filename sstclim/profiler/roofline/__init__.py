@@ -1,0 +1,1 @@
+"""A job's work, set against the machine's ceilings."""
