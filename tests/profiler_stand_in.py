@@ -79,13 +79,13 @@ def ncu(arguments, after):
     if "sstclim.profiler.calibration" in command:
         return 1
     status = subprocess.call(command)
-    if FAULT:
+    if FAULT == "permission":
         Path(after["--log-file"]).write_text(
             "==ERROR== ERR_NVGPUCTRPERM - The user does not have permission to access counters.\n"
         )
         return 1
     shutil.copy(Path(__file__).parent / "profiler/ncu_h200.csv", after["--log-file"])
-    return status
+    return 9 if FAULT == "stopped" else status
 
 
 def perf(arguments, after):

@@ -63,8 +63,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.program is None and not args.recorded:
         _own_run(args)
+        return 0
+    _refuse_idle_flags(args)
+    options = _options(args, args.profile_dir or args.output, args.quiet)
+    if args.recorded:
+        _recorded_files(args.recorded, options, args.quiet)
     else:
-        _other_program(args)
+        _other_program(args.program, options, args.quiet)
     return 0
 
 
@@ -81,13 +86,10 @@ def _own_run(args: argparse.Namespace) -> None:
     from sstclim.profiler import measure
 
     task = measure.own_run(outcome, timeline, (start, end), options)
-    _finish([task], outcome.plan.job.shard.count, options.folder, settings.quiet)
+    _finish_task(task, options.folder, settings.quiet)
 
 
-def _other_program(args: argparse.Namespace) -> None:
-    from sstclim.profiler import measure
-    from sstclim.resources import discover
-
+def _refuse_idle_flags(args: argparse.Namespace) -> None:
     if args.program is not None and args.recorded:
         raise InputError("--from reads files and runs nothing. Leave out it, or the command.")
     if args.program == []:
@@ -98,18 +100,29 @@ def _other_program(args: argparse.Namespace) -> None:
                 f"{flag(key)} belongs to a run of sstclim, and has no meaning with "
                 f"{'--from' if args.recorded else 'a command'}. Leave it out."
             )
-    options = _options(args, args.profile_dir or args.output, args.quiet)
-    if args.recorded:
-        tasks = measure.from_files(args.recorded, options.factor)
-        with options.making_folder():
-            return _finish(tasks, 1, options.folder, args.quiet)
+    if args.recorded and args.profiler != "auto":
+        raise InputError("--from tells a file's profiler by its columns. Leave out --profiler.")
+    if args.profile_dir and args.output:
+        raise InputError("-o and --profile-dir both name the profile's folder. Give only one.")
 
-    if not shutil.which(args.program[0]):
-        raise InputError(f"{args.program[0]} is no program. Give its path, such as ./program.")
-    resources = discover(config.from_keywords())
+
+def _recorded_files(paths: list[str], options: Options, quiet: bool) -> None:
+    from sstclim.profiler import recorded
+
+    tasks = recorded.read(paths, options.factor)
     with options.making_folder():
-        task, failure = measure.program(args.program, resources, options)
-    _finish([task], resources.shard.count, options.folder, args.quiet)
+        _finish(tasks, options.folder, quiet)
+
+
+def _other_program(command: list[str], options: Options, quiet: bool) -> None:
+    from sstclim.profiler import measure
+    from sstclim.resources import discover
+
+    if not shutil.which(command[0]):
+        raise InputError(f"{command[0]} is no program. Give its path, such as ./program.")
+    with options.making_folder():
+        task, failure = measure.program(command, discover(config.from_keywords()), options)
+    _finish_task(task, options.folder, quiet)
     if failure:
         raise ResourceError(f"{failure}. The profile holds what was recorded until then.")
 
@@ -130,15 +143,20 @@ def _options(args: argparse.Namespace, folder: str | None, quiet: bool) -> Optio
     )
 
 
-def _finish(tasks: list[Task], parts: int, place: str, quiet: bool) -> None:
+def _finish_task(task: Task, place: str, quiet: bool) -> None:
     from sstclim.profiler import folder
 
-    merged = folder.merge_parts(place, tasks[0], parts) if parts > 1 else tasks
-    if merged is None:
-        text = f"Task {tasks[0].rank} left its part in {place}; the last task merges the parts."
-    else:
-        text, files = folder.render(merged)
-        folder.save(place, files)
-        text = f"\n{text}\n\nWrote {', '.join(files)} to {place}."
+    tasks = folder.merge_parts(place, task) if task.task_count > 1 else [task]
+    if tasks:
+        _finish(tasks, place, quiet)
+    elif not quiet:
+        print(f"Task {task.rank} left its part in {place}; the last task merges the parts.")
+
+
+def _finish(tasks: list[Task], place: str, quiet: bool) -> None:
+    from sstclim.profiler import folder
+
+    text, files = folder.render(tasks)
+    folder.save(place, files)
     if not quiet:
-        print(text, flush=True)
+        print(f"\n{text}\n\nWrote {', '.join(files)} to {place}.", flush=True)

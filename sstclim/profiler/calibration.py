@@ -47,12 +47,16 @@ def given(text: str) -> Factor:
     return Factor(value, "given with --factor")
 
 
+def is_its_kernel(dispatch: Dispatch) -> bool:
+    return dispatch.kernel.partition("(")[0] == KERNEL
+
+
 def found_in(dispatches: Sequence[Dispatch]) -> list[Factor]:
     """One for each device on which the calibrating kernel was counted."""
     return [
         Factor(OPERATIONS / count, "calibrated on a kernel of known count", each.device, each.model)
         for each in dispatches
-        if each.kernel.partition("(")[0] == KERNEL and (count := operations.instructions(each))
+        if is_its_kernel(each) and (count := operations.instructions(each))
     ]
 
 
@@ -69,12 +73,12 @@ def calibrate(
     factors: list[Factor] = []
     reason = "calibrating needs CuPy"
     if "cupy" in sys.modules or importlib.util.find_spec("cupy"):
-        first, counters = next(iter(vendors.passes(profiler).items()))
+        first, counters = next(iter(vendors.counters_by_pass(profiler).items()))
         wanted = {first: [each for each in counters if each in operations.INSTRUCTIONS.values()]}
         command = [sys.executable, "-m", "sstclim.profiler.calibration", *map(str, ordinals)]
         recording = vendors.record(profiler, command, wanted)
         factors = found_in(recording.dispatches)
-        reason = f"calibrating failed: {recording.absence or 'no instructions were counted'}"
+        reason = f"calibrating failed: {recording.failure or 'no instructions were counted'}"
     if not factors and architecture == "gfx906":
         factors = [VEGA_20]
     return factors, "" if factors else f"{reason}; pass --factor"

@@ -1,4 +1,4 @@
-"""Makes a task's record: of a run of sstclim, of another program, or from recorded files."""
+"""Makes a task's record: of a run of sstclim, or of another program."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ import shlex
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 
 from sstclim import write
 from sstclim.config import Settings
@@ -18,12 +17,10 @@ from sstclim.engines import Backend, open_backend
 from sstclim.errors import ResourceError
 from sstclim.model import Span
 from sstclim.pipeline import Outcome
-from sstclim.profiler import calibration, folder
-from sstclim.profiler.calibration import Factor
+from sstclim.profiler import calibration
 from sstclim.profiler.ceilings.cpu import measure_cpu
 from sstclim.profiler.ceilings.device import measure_device
-from sstclim.profiler.counters import child, csv_files, perf, vendors
-from sstclim.profiler.counters.dispatch import group_passes
+from sstclim.profiler.counters import child, perf, vendors
 from sstclim.profiler.options import Options
 from sstclim.profiler.roofline import workload
 from sstclim.profiler.task import Task
@@ -99,7 +96,8 @@ def program(command: list[str], resources: Resources, options: Options) -> tuple
         task.processor, last = perf.measure(command, quiet=ending is not None)
     if not ending and last.status:
         failure = last.failure(command[0])
-    task.notes += [f"{failure}."] * bool(failure)
+    if failure and not task.dispatches:  # else the summary says that some are missing, and why
+        task.notes.append(f"{failure}.")
     task.seconds = (ending or last).seconds
     if task.dispatches:
         _device_peaks(task, options, lambda: open_backend("gpu", resources))
@@ -108,7 +106,7 @@ def program(command: list[str], resources: Resources, options: Options) -> tuple
 
 def _task(subject: str, resources: Resources, identity: str) -> Task:
     run_id = resources.run_id or digest(identity)
-    return Task(subject, os.uname().nodename, resources.shard.index, run_id)
+    return Task(subject, os.uname().nodename, resources.shard.index, resources.shard.count, run_id)
 
 
 def _count_kernels(
@@ -123,18 +121,18 @@ def _count_kernels(
     recording = vendors.record(
         profiler,
         command,
-        vendors.passes(profiler, task.architecture),
+        vendors.counters_by_pass(profiler, task.architecture),
         show_output=show_output,
         keep_in=os.path.join(options.folder, f"{profiler}-task-{task.rank}"),
         announce=options.announce,
     )
     task.dispatches, task.epoch_ns = recording.dispatches, recording.epoch_ns
     task.reasons.update(recording.reasons)
-    if not task.dispatches:
-        task.reasons["kernels"] = recording.absence
-    elif options.factor:
+    if recording.failure:
+        task.reasons["kernels"] = recording.failure
+    if task.dispatches and options.factor:
         task.factors = [options.factor]
-    else:
+    elif task.dispatches:
         options.announce("Calibrating the single factor")
         task.factors, reason = calibration.calibrate(profiler, task.architecture, ordinals)
         task.reasons.update({"factor": reason} if reason else {})
@@ -151,24 +149,3 @@ def _device_peaks(task: Task, options: Options, open_devices: Callable[[], Backe
             task.ceilings.append(measure_device(backend.cupy, device.ordinal))
     except ResourceError as error:
         task.reasons["peaks"] = str(error).rstrip(".")
-
-
-def from_files(paths: Sequence[str], factor: Factor | None) -> list[Task]:
-    """Passes of one run are joined; all else is a task of its own."""
-    tasks: list[Task] = []
-    recordings = {}
-    for path in {os.path.realpath(path): path for path in paths}.values():
-        if folder.is_json(path):
-            tasks += [each for each in folder.load(path, check=True) if each not in tasks]
-        else:
-            recordings[path] = csv_files.read(path)
-
-    calibrations = {p: found for p, d in recordings.items() if (found := calibration.found_in(d))}
-    factors = [each for found in calibrations.values() for each in found]
-    wanted = {path: each for path, each in recordings.items() if path not in calibrations}
-    for names, run in group_passes(wanted or recordings):
-        reasons = {"peaks": "the recording was made elsewhere"}
-        tasks.append(Task(", ".join(names), dispatches=run, factors=factors, reasons=reasons))
-    if len({task.rank for task in tasks}) < len(tasks):
-        tasks = [replace(task, rank=rank) for rank, task in enumerate(tasks)]
-    return [replace(task, factors=[factor]) if factor else task for task in tasks]

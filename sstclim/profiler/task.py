@@ -1,4 +1,8 @@
-"""All that was measured in one task. Every table and chart is worked out from a list of these."""
+"""All that was measured in one task. Every table and chart is worked out from a list of these.
+
+The fields here, and those of the records in them, are the keys of profile.json. To change one is
+to make a new format.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +25,7 @@ class Task:
     subject: str  # the job, the command or the files
     node: str = ""
     rank: int = 0
+    task_count: int = 1  # in its run
     run_id: str = ""  # the same in all tasks of a run
     notes: list[str] = field(default_factory=list)
 
@@ -40,7 +45,12 @@ class Task:
     processor: dict[str, Reading] = field(default_factory=dict)
     ceilings: list[Ceilings] = field(default_factory=list)
     # Why something is absent: a vendor's counter, or "kernels", "factor", "peaks" or "work".
+    # "kernels" beside some dispatches says why there are not all.
     reasons: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_all_launches(self) -> bool:
+        return bool(self.dispatches) and "kernels" not in self.reasons
 
     def as_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = _plain(self)

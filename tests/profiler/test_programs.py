@@ -1,7 +1,9 @@
 """`profile -- COMMAND`, and the counters of sstclim's own runs, with stand-in profilers."""
 
 import json
+import select
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -123,13 +125,16 @@ def test_the_last_slurm_task_merges_its_own_steps_parts(install, command, monkey
     assert sum(found["series"]["counters"]["single_factor"]) == pytest.approx(2 * 2000 * 2)
 
 
-def test_a_runs_counters_come_from_the_same_job_with_its_output_aside(
-    shim, command, install, profile
-):
+@pytest.fixture
+def job(shim, command):
     first, last = MonthDay(6, 1), MonthDay(6, 8)
     write_archive(AWKWARD, rows=6, cols=9, years=(2001, 2002), first=first, last=last)
     job = [AWKWARD, "--window", "3", "--backend", "gpu", "-o", "out.nc"]
     command(*job)  # compiles the kernel while the compiler is on PATH
+    return job
+
+
+def test_a_runs_counters_come_from_the_same_job_with_its_output_aside(job, install, profile):
     install("ncu", "perf")
     found = profile(*job)
     log = Path("profile/ncu-task-0/all/output.log").read_text()
@@ -139,6 +144,34 @@ def test_a_runs_counters_come_from_the_same_job_with_its_output_aside(
     assert found["tasks"][0]["processor"]["IPC"]["value"] == 2.44
     integer = next(row for row in found["against_algorithm"] if row["kind"] == "integer")
     assert integer["counters"] == 2 * found["total"]["counts"]["integer"]  # two cells a lane
+
+
+def test_a_pass_that_was_stopped_is_not_set_against_the_whole_job(
+    job, install, profile, monkeypatch
+):
+    install("ncu")
+    monkeypatch.setenv("STAND_IN_FAULT", "stopped")
+    found = profile(*job)
+    assert found["kernels"]
+    assert "may lack some launches: the run under ncu ended with status 9" in found["notes"][0]
+    assert found["against_algorithm"] == []
+    (on_streams,) = (each["seconds"] for each in found["stages"] if each["name"] == "kernel")
+    (row,) = (r for r in found["flops"] if (r["hardware"], r["kind"]) == ("device", "integer"))
+    operations = found["tasks"][0]["work"]["compute"]["integer_operations"]
+    assert row["algorithm"]["per_second"] == pytest.approx(operations / on_streams)
+
+
+@pytest.mark.skipif(not list(Path("/proc/self/task").glob("*/children")), reason="needs /proc")
+def test_an_interruption_stops_the_program_behind_the_profiler(install, tmp_path):
+    install("rocprof")
+    line = [sys.executable, "-m", "sstclim", "profile", "--", "/bin/sh", "-c", "echo on; read a"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(line, cwd=tmp_path, **pipes) as process:
+        assert process.stdout.readline() == b"on\n"
+        process.terminate()
+        assert process.wait() == 130
+        assert select.select([process.stdout], [], [], 30)[0], "the program holds its output open"
+    assert not (tmp_path / "profile").exists()
 
 
 def test_collect_gives_each_counter_or_its_reason(install, tmp_path, monkeypatch):
@@ -166,6 +199,8 @@ def test_perf_adds_up_kinds_of_core_and_says_when_it_scaled():
         (["--", "gone"], 2, "gone is no program"),
         (["--window", "5", "--", "/bin/sh"], 2, "--window belongs to a run"),
         (["--from", "a", "--", "/bin/sh"], 2, "runs nothing"),
+        (["--from", "a", "--profiler", "ncu"], 2, "Leave out --profiler"),
+        (["--from", "a", "-o", "b", "--profile-dir", "c"], 2, "Give only one"),
         (["--from", "gone.csv"], 2, "Cannot read gone.csv"),
         (["--factor", "nan", "--", "/bin/sh"], 2, "--factor is 'nan'"),
         (["--profiler", "ncu", "--", "/bin/sh"], 3, "ncu is not on PATH"),

@@ -1,9 +1,6 @@
 """The timeline of a run, its stages and its verdict."""
 
 import json
-import os
-import subprocess
-import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -81,6 +78,10 @@ def test_shards_are_merged_and_read_back(command, archive):
     merged = saved("profile.json")
     command("profile", "--from", "profile/task-0-of-2.json", "profile/task-1-of-2.json")
     assert saved("profile.json") == merged
+    assert merged["notes"] == []
+    assert (
+        "only 1 of the 2 tasks" in command("profile", "--from", "profile/task-1-of-2.json").stdout
+    )
 
 
 def test_threads_are_averaged_and_a_devices_streams_count_once():
@@ -97,11 +98,3 @@ def test_threads_are_averaged_and_a_devices_streams_count_once():
     assert seconds == {"catalog": 1, "read": 4, "kernel": 6, "other": 2}
     assert found["read"].bytes_per_second == 2000
     assert stages.verdict(task).startswith("The bottleneck is the kernel stage: 6 s of 10 s (60%)")
-
-
-def test_a_run_imports_nothing_of_the_profiler(archive, tmp_path):
-    code = "import sys, sstclim.cli as c; c.main(sys.argv[1:]); print(*sys.modules)"
-    line = [sys.executable, "-c", code, archive, "--window", "3", "-o", tmp_path]
-    modules = subprocess.run(line, capture_output=True, text=True, env=os.environ).stdout
-    assert "sstclim.pipeline" in modules
-    assert "sstclim.profiler" not in modules

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
+import signal
 import subprocess
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from sstclim.resources.process import read_text
 
 _GRACE_SECONDS = 0.8  # within the time that an interrupted sstclim allows itself
 
@@ -43,12 +47,32 @@ def run(command: Sequence[str], log: str | None, folder: str | None = None) -> E
         try:
             status = process.wait()
         except BaseException:
-            process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_GRACE_SECONDS)
-            process.kill()
+            _stop(process)
             raise
     return Ending(status, time.monotonic() - start, complaint(log) if log and status else "")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """With all that it started: rocprof is a script, which hands no signal on to the program."""
+    family = [process.pid]
+    for pid in family:
+        for path in glob.glob(f"/proc/{pid}/task/*/children"):
+            family += map(int, read_text(path).split())
+
+    def send(number: int) -> None:
+        for pid in list(family):
+            try:
+                os.kill(pid, number)
+            except OSError:
+                family.remove(pid)
+
+    send(signal.SIGTERM)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while family and time.monotonic() < deadline:
+        time.sleep(0.01)
+        process.poll()
+        send(0)
+    send(signal.SIGKILL)
 
 
 def _environment(folder: str | None) -> dict[str, str]:

@@ -6,10 +6,18 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from sstclim.errors import InputError
 from sstclim.profiler.counters import readings
-from sstclim.profiler.counters.csv_rows import DamageError, Row, read_count, read_rows, read_whole
+from sstclim.profiler.counters.csv_rows import (
+    DamageError,
+    Row,
+    read_count,
+    read_rows,
+    read_whole,
+    split,
+)
 from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch
 
 Reader = Callable[[Iterator[Row]], Iterator[Dispatch]]
@@ -28,6 +36,15 @@ _UNITS = {
     **{f"{prefix}s": 1e3**power for power, prefix in enumerate(("n", "u", "m", ""))},
     **{f"{prefix}second": 1e3**power for power, prefix in enumerate(("n", "u", "m", ""))},
 }
+_NCU_TITLES = {
+    "Duration": DURATION,
+    "L2 Hit Rate": "lts__t_sector_hit_rate.pct",
+    "Registers Per Thread": "launch__registers_per_thread",
+}
+# The runtime's calls and copies have files of totals with the same columns as the kernels'.
+_NO_KERNEL = re.compile(
+    r"(__)?hip[A-Z]\w+|hsa_\w+|Copy(Host|Device)\w+|MEMORY_COPY\w*|H(IP|SA)_\w*API|KERNEL_DISPATCH"
+)
 _AGAIN = "Copy or record it again."
 
 
@@ -35,20 +52,52 @@ class NoKernelsError(InputError):
     """The file is whole, and no launch is in it."""
 
 
-def read(path: str) -> list[Dispatch]:
+class OtherTableError(InputError):
+    """A profiler wrote it, about something other than kernels."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path} lists devices, copies or calls to the runtime, and no kernels. "
+            "Name the kernels' trace, totals or counters."
+        )
+
+
+class File(NamedTuple):
+    dispatches: list[Dispatch]
+    columns: frozenset[str]  # with the counters that have rows instead, whether of use or not
+
+
+def read(path: str) -> File:
+    line_number, columns = 0, set()
+
+    def counting(file: Iterator[str]) -> Iterator[str]:
+        nonlocal line_number
+        for line in file:
+            line_number += 1
+            yield line
+
+    def noting(rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            columns.add(_first(row, "Counter_Name", "Metric Name"))
+            yield row
+
     try:
         with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            reader, rows = _table(path, iter(file))
-            dispatches = list(reader(rows))
+            lines = counting(file)
+            reader, header = _find_header(path, lines)
+            dispatches = list(reader(noting(read_rows(header, lines))))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Name a profiler's file.") from None
     except KeyError as error:
         raise InputError(f"{path} lacks the column {error}. {_AGAIN}") from None
     except (DamageError, csv.Error) as error:
-        raise InputError(f"{path} is cut off or damaged: {error}. {_AGAIN}") from None
+        where = f"{path} is cut off or damaged at line {line_number}"
+        raise InputError(f"{where}: {error}. {_AGAIN}") from None
     if not dispatches:
         raise NoKernelsError(f"{path} has a header and no kernel. {_AGAIN}")
-    return dispatches
+    if reader is _totals and all(_NO_KERNEL.fullmatch(each.kernel) for each in dispatches):
+        raise OtherTableError(path)
+    return File(dispatches, frozenset({*header, *columns}))
 
 
 def _reader(header: list[str]) -> Reader | None:
@@ -60,17 +109,25 @@ def _reader(header: list[str]) -> Reader | None:
     return _rocprof if columns & {"KernelName", "Kernel_Name"} else None
 
 
-def _table(path: str, lines: Iterator[str]) -> tuple[Reader, Iterator[Row]]:
-    """ncu's messages, and the program's own output, may come before the header."""
+def _find_header(path: str, lines: Iterator[str]) -> tuple[Reader, list[str]]:
+    """ncu's messages, and the program's own output, may come before it."""
     complaint = ""
-    for skipped, line in enumerate(lines, 1):
+    for line in lines:
         if "\0" in line:
             break
         if line.startswith("==ERROR==") or "No kernels were profiled" in line:
             complaint = complaint or line.rpartition("== ")[2].strip()
-        header = [name.strip() for name in next(csv.reader([line]))] if "Name" in line else []
-        if reader := _reader(header):
-            return reader, read_rows(header, lines, skipped)
+        if "Name" not in line and "_Id" not in line:
+            continue
+        if reader := _reader(header := split(line)):
+            return reader, header
+        if {"Agent_Type", "Direction", "Function"} & set(header):
+            raise OtherTableError(path)
+        if any(_reader(split(line, separator)) for separator in ";\t"):
+            raise InputError(
+                f"{path} has semicolons or tabs between its columns, as a spreadsheet saves them. "
+                "Name the profiler's own file: a spreadsheet also rounds its times."
+            )
     if complaint:
         raise NoKernelsError(f"{path} holds no kernel; ncu said: {complaint}")
     raise InputError(
@@ -84,6 +141,8 @@ def _first(row: Row, *columns: str) -> str:
 
 
 def _kernel(name: str) -> str:
+    if not name:
+        raise DamageError("a kernel has no name")
     return re.sub(r"( \[clone \.kd\]|\.kd)$", "", name)
 
 
@@ -115,7 +174,7 @@ def _rocprof(rows: Iterator[Row]) -> Iterator[Dispatch]:
             _first(row, "BeginNs", "Start_Timestamp"),
             _first(row, "EndNs", "End_Timestamp"),
         )
-        if begin and end and (finish := read_whole(end, "a kernel's end")):
+        if (begin or end) and (finish := read_whole(end, "a kernel's end")):
             start = read_whole(begin, "a kernel's start")
             if finish < start:
                 raise DamageError(f"launch {dispatch.number} ends before it starts")
@@ -152,11 +211,11 @@ def _ncu(rows: Iterator[Row]) -> Iterator[Dispatch]:
             continue
         values = row
         if by_row := "Metric Name" in row:
-            name = {"Duration": DURATION}.get(row["Metric Name"], row["Metric Name"])
+            name = _NCU_TITLES.get(row["Metric Name"], row["Metric Name"])
             values, units = {name: row["Metric Value"]}, {name: row["Metric Unit"]}
         host, process = row.get("Host Name", ""), row.get("Process ID", "")
         dispatch = Dispatch(
-            row["Kernel Name"],
+            _kernel(row["Kernel Name"]),
             NVIDIA,
             device=row.get("Device", ""),
             model=row.get("device__attribute_display_name", ""),
@@ -167,10 +226,19 @@ def _ncu(rows: Iterator[Row]) -> Iterator[Dispatch]:
         counters = found.setdefault((process, row["ID"]), dispatch).counters
         for name in values.keys() & {*_USED[NVIDIA], DURATION}:
             if (value := read_count(values[name], name)) is not None:
-                counters[name] = value * _UNITS.get(units.get(name, ""), 1)
+                counters[name] = value * _scale(name, units.get(name, ""))
     for each in _all_counted(list(found.values()), by_row):
         time = each.counters.pop(DURATION, None)
         yield replace(each, nanoseconds=None if time is None else round(time))
+
+
+def _scale(name: str, unit: str) -> float:
+    """To bytes or nanoseconds."""
+    if name != DURATION and "bytes" not in name:
+        return 1
+    if unit not in _UNITS:
+        raise DamageError(f"{name} has the unit {unit!r}; give ncu --print-units base")
+    return _UNITS[unit]
 
 
 def _all_counted(dispatches: list[Dispatch], by_row: bool) -> Iterator[Dispatch]:

@@ -16,28 +16,31 @@ class DamageError(Exception):
     """Says what is wrong; whoever opened the file names it."""
 
 
-def read_rows(header: list[str], lines: Iterator[str], skipped: int) -> Iterator[Row]:
+def split(line: str, separator: str = ",") -> list[str]:
+    fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [each.strip() for each in fields]
+
+
+def read_rows(header: list[str], lines: Iterator[str]) -> Iterator[Row]:
     def whole() -> Iterator[str]:
         for line in lines:
-            if not line.endswith(("\n", '"')):
-                raise DamageError("its last line has no end")
+            if not line.endswith(("\n", "\r", '"')):
+                raise DamageError("its last line has no end (if it is whole, add a line break)")
             yield "\n" if re.match("==[A-Z]+==", line) else line
 
-    table = csv.reader(whole(), strict=True)
-    for fields in table:
-        if not fields or fields == header:
+    # ncu's page of details leaves out the columns of rules where there is no rule.
+    least = header.index("Metric Value") + 1 if "Metric Value" in header else len(header)
+    for cells in csv.reader(whole(), strict=True, skipinitialspace=True):
+        fields = [each.strip() for each in cells]
+        if not any(fields) or fields == header:
             continue
-        # ncu's page of details leaves out the columns of rules where there is no rule.
-        least = header.index("Metric Value") + 1 if "Metric Value" in header else len(header)
         if len(fields) < least or any(fields[len(header) :]):
-            where = f"line {skipped + table.line_num}"
-            raise DamageError(f"{where} has {len(fields)} fields, and the header {len(header)}")
+            raise DamageError(f"it has {len(fields)} fields, and the header {len(header)}")
         yield dict(zip(header, fields))
 
 
 def read_count(text: str, column: str) -> float | None:
     """None where the profiler says that it has no value."""
-    text = text.strip()
     if text.lower() in ("", "n/a", "nan", "-nan", "inf", "no data"):
         return None
     try:
@@ -51,6 +54,6 @@ def read_count(text: str, column: str) -> float | None:
 
 def read_whole(text: str, column: str) -> int:
     """Timestamps have more digits than a float."""
-    if not re.fullmatch(r"[0-9]{1,20}", text.strip()):
+    if not re.fullmatch(r"[0-9]{1,20}", text):
         raise DamageError(f"{column} is {text[:40]!r}, which is no whole number")
     return int(text)

@@ -28,9 +28,9 @@ def _on_device(command: list[str]) -> dict[str, Reading]:
     if profiler is None:
         return dict.fromkeys(readings.NAMES, Reading(None, "", vendors.NONE_FOUND))
     architecture = "" if profiler == "ncu" else vendors.amd_architecture()
-    recording = vendors.record(profiler, command, vendors.passes(profiler))
-    if not recording.dispatches:
-        return dict.fromkeys(readings.NAMES, Reading(None, "", recording.absence))
+    recording = vendors.record(profiler, command, vendors.counters_by_pass(profiler))
+    if recording.failure:
+        return dict.fromkeys(readings.NAMES, Reading(None, "", recording.failure))
     times: Counter[str] = Counter()
     for each in recording.dispatches:
         times[each.kernel] += each.nanoseconds or 1

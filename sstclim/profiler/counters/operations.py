@@ -80,6 +80,18 @@ def by_kind(dispatch: Dispatch) -> dict[str, float]:
     return found
 
 
+def unseen(dispatch: Dispatch) -> list[str]:
+    """What `floating` leaves out, since its counters are absent."""
+    counted, matrix = by_kind(dispatch).keys() - {INTEGER}, MATRIX[dispatch.vendor]
+    if not counted:
+        return []
+    return [
+        kind if kind not in counted else f"{kind} on matrix units"
+        for kind in FLOATS
+        if kind not in counted or not matrix[kind].keys() <= dispatch.counters.keys()
+    ]
+
+
 def floating(dispatch: Dispatch) -> float | None:
     counted = [count for kind, count in by_kind(dispatch).items() if kind != INTEGER]
     return sum(counted) if counted else None

@@ -120,7 +120,8 @@ def _occupancy(dispatch: Dispatch, unit: str, architecture: str) -> Reading:
         waves, rule = min(10, 256 // (4 * -(-registers // 4))), "gfx906"
     else:
         return Reading(None, unit, f"the register file of {architecture} is not known")
-    return Reading(waves, unit, f"what the registers allow, by {rule}'s rule")
+    assumed = ", since the design is not known" * (rule == "gfx906" and not architecture)
+    return Reading(waves, unit, f"what the registers allow, by {rule}'s rule{assumed}")
 
 
 def counts_by_kind(architecture: str) -> bool:

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from sstclim.errors import InputError, ResourceError
 from sstclim.profiler.counters import child, csv_files, operations, readings
-from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch, group_passes, join, launches
+from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch
+from sstclim.profiler.counters.passes import group, join, launch_counts
 
 PROFILERS = ("rocprofv3", "rocprof", "hipprof", "ncu")
 NONE_FOUND = f"none of {', '.join(PROFILERS)} is on PATH"
@@ -39,7 +40,7 @@ _HIPPROF_PASSES = {
 class Recording:
     dispatches: list[Dispatch] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)  # by counter, of those that did not come
-    absence: str = ""  # why there is no dispatch
+    failure: str = ""  # of the first pass: why there is no dispatch, or some are missing
     ending: child.Ending | None = None  # of the first pass
     epoch_ns: int | None = None  # added to a dispatch's start, gives the time since 1970
 
@@ -65,8 +66,8 @@ def amd_architecture() -> str:
     return names.pop().decode() if len(names) == 1 else ""
 
 
-def passes(profiler: str, architecture: str = "") -> dict[str, list[str]]:
-    """The counters of each run of the program. ncu replays each kernel within one run."""
+def counters_by_pass(profiler: str, architecture: str = "") -> dict[str, list[str]]:
+    """A pass is a run of the program. ncu replays each kernel within one run."""
     if profiler == "ncu":
         return {"all": [csv_files.DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
     if profiler == "hipprof":  # it chooses its own counters
@@ -100,15 +101,14 @@ def record(
             if keep_in:
                 _keep(folder, os.path.join(keep_in, name))
         if number == 1:
-            recording.dispatches, recording.ending = dispatches, ending
+            recording.dispatches, recording.ending, recording.failure = dispatches, ending, failure
             starts = [each.start_ns for each in dispatches if each.start_ns is not None]
             if starts and began <= min(starts) <= time.monotonic_ns():
                 recording.epoch_ns = time.time_ns() - time.monotonic_ns()
             if not dispatches:
-                recording.absence = failure
                 break
         elif dispatches and not ending.status:
-            if launches(dispatches) != launches(recording.dispatches):
+            if launch_counts(dispatches) != launch_counts(recording.dispatches):
                 failure = f"the program launched other kernels in the `{name}` pass"
             recording.dispatches = join(recording.dispatches, dispatches)
         reason = failure or f"{profiler} did not give it for this device"
@@ -153,11 +153,11 @@ def _harvest(profiler: str, folder: str, ending: child.Ending) -> tuple[list[Dis
             continue
         try:
             files[str(path)] = csv_files.read(str(path))
-        except csv_files.NoKernelsError:
+        except (csv_files.NoKernelsError, csv_files.OtherTableError):
             pass
         except InputError as error:
             failure = f"{profiler}'s " + str(error).replace(folder + os.sep, "").partition(". ")[0]
-    dispatches = [each for _, run in group_passes(files) for each in run]
+    dispatches = [each for run in group(files) for each in run.dispatches]
     if ending.status:
         said = child.complaint(os.path.join(folder, "results.csv")) if profiler == "ncu" else ""
         ending = ending._replace(complaint=said if "ERROR" in said else ending.complaint)

@@ -40,7 +40,9 @@ def compare(tasks: Sequence[Task], found: Sequence[Launch]) -> list[dict[str, An
         inside = {id(task) for task in members if hardware == "device"}
         own = [each for each in found if id(each.task) in inside]
         counted = launches.total(own)["per_second"]
-        for kind in ("float32", "float64", *[FLOATING] * (hardware == "device"), INTEGER):
+        halves = ["float16"] * bool(counted["float16"])
+        together = [FLOATING] * (hardware == "device")
+        for kind in (*halves, "float32", "float64", *together, INTEGER):
             ways = {
                 **_peaks(members[0], hardware, kind),
                 "algorithm": _algorithm(members, hardware, kind),
@@ -69,7 +71,7 @@ def _name(task: Task, hardware: str) -> str:
 
 def _peaks(task: Task, hardware: str, kind: str) -> dict[str, Figure]:
     ceilings = _ceilings(task, hardware)
-    if kind == FLOATING:
+    if kind in (FLOATING, "float16"):
         return {}
     if ceilings is None:
         return dict.fromkeys(WAYS[:2], _figure(None, task.reasons.get("peaks", "not measured")))
@@ -94,13 +96,17 @@ def stage_seconds(task: Task) -> dict[str, float]:
     seconds = {stage.name: stage.seconds for stage in found}
     for stage in found:
         if stage.name == "kernel":
-            alone = sum(each.nanoseconds or 0 for each in task.dispatches) / 1e9
-            seconds["compute"] = alone or stage.busy_seconds
+            alone = [each.nanoseconds or 0 for each in task.dispatches]
+            whole = task.has_all_launches and all(alone)
+            seconds["compute"] = sum(alone) / 1e9 if whole else stage.busy_seconds
     return seconds
 
 
 def _operations(work: Work, kind: str) -> int:
-    return {INTEGER: work.integer_operations, "float32": 0}.get(kind, work.floating_operations)
+    """sstclim's floating-point arithmetic is all of float64."""
+    if kind in ("float16", "float32"):
+        return 0
+    return work.integer_operations if kind == INTEGER else work.floating_operations
 
 
 def _algorithm(tasks: Sequence[Task], hardware: str, kind: str) -> Figure:
@@ -143,13 +149,14 @@ def _from_counters(
 
 def against_algorithm(tasks: Sequence[Task], found: Sequence[Launch]) -> list[dict[str, Any]]:
     """sstclim's kernel: what the counters saw, over what the algorithm needs."""
-    own = [each for each in found if each.task.work]
-    counts = launches.total(own)["counts"]
-    works = [task.work["compute"] for task in tasks if task.work and task.dispatches]
+    own = [each for each in found if each.task.work and each.task.has_all_launches]
+    total = launches.total(own)
+    counts = {k: None if k in total["uncounted"] else n for k, n in total["counts"].items()}
+    works = [task.work["compute"] for task in tasks if task.work and task.has_all_launches]
     if not works:
         return []
     cells = own[0].task.cells_a_lane
-    integer = counts[INTEGER] and counts[INTEGER] * cells
+    integer = None if (in_lanes := counts[INTEGER]) is None else in_lanes * cells
     seen = {INTEGER: integer, FLOATING: counts[FLOATING], SINGLE_FACTOR: counts[SINGLE_FACTOR]}
     needed = {kind: sum(_operations(work, kind) for work in works) for kind in seen}
     return [
@@ -181,8 +188,10 @@ def points(task: Task, kernels: Sequence[dict[str, Any]]) -> list[roofs.Point]:
     found = []
     for number, kernel in enumerate(kernels, 1):
         sizes = [kernel["counters"][name]["value"] for name in ("FETCH_SIZE", "WRITE_SIZE")]
-        count, rate = kernel["counts"][FLOATING], kernel["per_second"][FLOATING]
+        kind = SINGLE_FACTOR if kernel["counts"][FLOATING] is None else FLOATING
+        count, rate = kernel["counts"][kind], kernel["per_second"][kind]
         if None not in sizes and sum(sizes) and rate:
-            size = 1024 * sum(sizes) * kernel["dispatches"]
-            found.append(roofs.Point(f"kernel {number}", "floating", count / size, rate))
+            counted = kernel["dispatches"] - kernel["uncounted"].get(kind, 0)
+            name = f"kernel {number}" + " (estimate)" * (kind == SINGLE_FACTOR)
+            found.append(roofs.Point(name, "floating", count / counted / 1024 / sum(sizes), rate))
     return found[:_MOST_POINTS]

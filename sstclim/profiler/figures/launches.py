@@ -14,7 +14,7 @@ from sstclim.profiler.task import Task
 FLOATING, SINGLE_FACTOR, INSTRUCTIONS = "floating", "single_factor", "instructions"
 AMOUNTS = (INSTRUCTIONS, FLOATING, *operations.FLOATS, operations.INTEGER, SINGLE_FACTOR)
 
-_MOST_SECONDS = 1_000_000  # a longer series comes from a broken clock
+MOST_SECONDS = 1_000_000  # a longer series comes from a broken clock
 
 
 class Launch(NamedTuple):
@@ -100,6 +100,8 @@ def total(launches: Sequence[Launch]) -> dict[str, Any]:
         "per_second": {},
         "uncounted": {},
     }
+    if times and (untimed := sum(each.dispatch.calls for each in launches if each.seconds is None)):
+        found["uncounted"]["nanoseconds"] = untimed
     for name in (*AMOUNTS, "waves"):
         known = [each for each in launches if name in each.amounts]
         timed = [each for each in known if each.seconds]
@@ -122,7 +124,7 @@ def activities(launches: Iterable[Launch]) -> list[Activity]:
 def series(found: Sequence[Activity]) -> dict[str, list[float]]:
     """What was done in each second. Work that spans several is shared among them by time."""
     end = max((each.start + each.seconds for each in found), default=0)
-    if end > _MOST_SECONDS:
+    if end > MOST_SECONDS:
         return {}
     length = max([-int(-end // 1), *(int(each.start) + 1 for each in found)])
     columns: dict[str, list[float]] = {}

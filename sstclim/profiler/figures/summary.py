@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from sstclim.profiler.counters import readings
-from sstclim.profiler.figures import flops, launches, stages
+from sstclim.profiler.figures import flops, launches, notes, stages
 from sstclim.profiler.figures.launches import AMOUNTS, Launch
 from sstclim.profiler.task import Task
 
@@ -37,7 +37,7 @@ def summarise(tasks: Sequence[Task], found: Sequence[Launch]) -> Summary:
             "algorithm": launches.series(flops.counted_activities(tasks)),
         },
         "roofline": [each._asdict() for each in flops.points(slowest or tasks[0], kernels)],
-        "notes": _notes(tasks, found),
+        "notes": notes.gather(tasks, found),
     }
 
 
@@ -93,16 +93,3 @@ def _verdict(slowest: Task | None, tasks: int, kernels: list[dict[str, Any]]) ->
         f"The longest kernel takes {(kernels[0]['nanoseconds'] or 0) / time:.1%} of "
         f"{time / 1e9:.3g} s in kernels: {kernels[0]['name']}"
     )
-
-
-def _notes(tasks: Sequence[Task], found: Sequence[Launch]) -> list[str]:
-    notes = [note for task in tasks for note in task.notes]
-    if any(launches.is_laid_end_to_end(each.dispatch) for each in found):
-        notes.append(
-            "ncu records how long a kernel takes and not when it starts, so the launches are laid "
-            "end to end: starts, ends and the series leave out the time between kernels."
-        )
-    started = [task for task in tasks if any(each.start_ns for each in task.dispatches)]
-    if len(started) > 1 and not all(task.epoch_ns for task in started):
-        notes.append("The recordings share no clock, so each begins at second 0 of the series.")
-    return list(dict.fromkeys(notes))

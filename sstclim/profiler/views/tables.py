@@ -115,12 +115,15 @@ def _counters(tasks: Sequence[Task], summary: Summary, most: int) -> Table:
             if each["value"] is None:
                 row.append(table.unavailable(each["source"]))
                 continue
-            unit = {"%": "%", "KiB": " KiB", "waves a SIMD": " waves"}.get(each["unit"], "")
+            unit = {
+                "%": "%",
+                "KiB": " KiB",
+            }.get(each["unit"], "")
             row.append(f"{each['value']:,.{2 * (unit == '%')}f}{unit}")
             if each["source"] != name and name != "registers":
                 sources[f"{name}: {each['source']}"] = None
         table.rows.append(row)
-    table.notes = [*sources, "Sizes are means for one launch. Occupancy is for one SIMD."]
+    table.notes = [*sources, "Sizes are means for one launch. Occupancy is waves on one SIMD."]
     if not kernels:
         table.notes = []
         for reason in dict.fromkeys(filter(None, (task.reasons.get("kernels") for task in tasks))):
@@ -137,28 +140,28 @@ def _devices(tasks: Sequence[Task], summary: Summary) -> Table:
         place = [each["node"] or subjects[each["task"]], str(each["task"]), each["device"]]
         sums = [_count(each["dispatches"]), _count(each["nanoseconds"])]
         table.rows.append([*place, *sums, *_rates(each)])
-    table.notes.append("Rates are those while kernels run; the last row adds them up.")
+    table.notes.append(
+        "Rates are those while kernels run. The last row adds them up, as if all ran at once."
+    )
     return table
 
 
 def _totals(summary: Summary) -> Table:
     table, total = Table("Totals", ["over all kernels", "count"]), summary["total"]
     labels = {
+        "dispatches": "dispatches",
+        "nanoseconds": "time, ns",
         "waves": "waves",
         INSTRUCTIONS: "instructions (AMD: vector ones)",
         **{kind: f"{kind} operations" for kind in (*FLOATS, INTEGER)},
         SINGLE_FACTOR: f"{_ESTIMATE} of operations",
     }
-    if total["dispatches"]:
-        table.rows = [
-            ["dispatches", _count(total["dispatches"])],
-            ["time, ns", _count(total["nanoseconds"])],
-        ]
-    for name, label in labels.items():
-        if total["counts"][name] is not None:
+    counts = {**total, **total["counts"]}
+    for name, label in labels.items() if total["dispatches"] else ():
+        if counts[name] is not None:
             lacking = total["uncounted"].get(name, 0)
             part = f", without {lacking:,} dispatches" * bool(lacking)
-            table.rows.append([label + part, _count(total["counts"][name])])
+            table.rows.append([label + part, _count(counts[name])])
     return table
 
 
@@ -177,8 +180,11 @@ def _flops(tasks: Sequence[Task], summary: Summary) -> Table:
     if any(task.ceilings for task in tasks):
         notes.append(
             "The theoretical peak is the vector units'. The measured one is a matrix multiply, "
-            "which matrix units can lift above it; for integers, 16-bit comparisons."
+            "which matrix units or a boosted clock can lift above it; for integers, 16-bit "
+            "comparisons."
         )
+    if summary["kernels"]:
+        notes.append("A rate is that of one device, over the time of all its kernels.")
     notes += [
         f"The estimate takes each instruction for {each.value:.2f} floating-point operations "
         f"({each.source}). It holds only for a kernel that is mostly vector multiply-adds."
@@ -187,7 +193,7 @@ def _flops(tasks: Sequence[Task], summary: Summary) -> Table:
     ]
     if any(task.factors and task.work for task in tasks):
         notes.append("sstclim's kernel mostly compares, so its estimate is no floating-point rate.")
-    if summary["total"]["counts"][INTEGER]:
+    if summary["total"]["counts"][INTEGER] and any(task.work for task in tasks):
         notes.append("Counters take an integer instruction for one operation, even on two cells.")
     table.notes = list(dict.fromkeys(notes))
     return table

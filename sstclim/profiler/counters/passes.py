@@ -1,0 +1,143 @@
+"""Which files are passes of one run, and the joining of their launches."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sstclim.profiler.counters.csv_files import File
+from sstclim.profiler.counters.dispatch import Dispatch
+
+
+@dataclass
+class Run:
+    """One task's launches, with what all its passes counted."""
+
+    paths: list[str]
+    dispatches: list[Dispatch]
+    columns: list[frozenset[str]]  # of each pass
+    has_mean_times: bool = False  # from a file of totals
+
+
+def launch_counts(dispatches: Iterable[Dispatch]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for each in dispatches:
+        counts[each.kernel] += each.calls
+    return counts
+
+
+def join(first: Sequence[Dispatch], second: Sequence[Dispatch]) -> list[Dispatch]:
+    """Adds another pass's counters to each launch; the first pass's times stand.
+
+    Process numbers and the order of threads change from pass to pass, so the nth launch of a kernel
+    is paired with its nth launch, on the same device if the passes agree on that. A kernel that was
+    launched more or less often gains nothing.
+    """
+    ours, theirs = launch_counts(first), launch_counts(second)
+    ways: tuple[Callable[[Dispatch], Hashable], ...] = (
+        lambda each: (each.kernel, each.device),
+        lambda each: each.kernel,
+    )
+    key = ways[Counter(map(ways[0], first)) != Counter(map(ways[0], second))]
+    waiting: dict[Hashable, list[Dispatch]] = {}
+    for each in reversed(_in_order(second)):
+        waiting.setdefault(key(each), []).append(each)
+    return [
+        _combined(each, waiting[key(each)].pop())
+        if ours[each.kernel] == theirs[each.kernel]
+        else each
+        for each in _in_order(first)
+    ]
+
+
+def group(files: Mapping[str, File]) -> list[Run]:
+    """Passes launch the same kernels and count different things; two tasks count the same."""
+    runs: list[Run] = []
+    for new in sorted(_by_process(_with_whole_names(files)), key=_is_totals):
+        counts = launch_counts(new.dispatches)
+        alike = [r for r in runs if not _is_totals(r) and launch_counts(r.dispatches) == counts]
+        if _is_totals(new) and alike:
+            run = min(alike, key=_is_timed)
+            if not _is_timed(run):  # else the totals only repeat what the run's own times say
+                run.dispatches, run.has_mean_times = _timed_by(run.dispatches, new.dispatches), True
+            run.paths += new.paths
+        elif other := next((each for each in alike if new.columns[0] not in each.columns), None):
+            other.dispatches = join(other.dispatches, new.dispatches)
+            other.paths += new.paths
+            other.columns += new.columns
+        else:
+            runs.append(new)
+    return runs
+
+
+def _with_whole_names(files: Mapping[str, File]) -> Mapping[str, File]:
+    """With `--basenames on`, rocprof writes `solve` for `void solve<double>(int)`."""
+    names = {each.kernel for file in files.values() for each in file.dispatches}
+    longer: dict[str, list[str]] = {}
+    for name in names:
+        if (base := re.sub(r"^void |[<(].*", "", name)) != name:
+            longer.setdefault(base, []).append(name)
+    whole = {base: found[0] for base, found in longer.items() if len(found) == 1 and base in names}
+
+    def renamed(file: File) -> File:
+        own = {each.kernel for each in file.dispatches}
+        if own.isdisjoint(whole) or not own.isdisjoint(whole.values()):
+            return file
+        launches = [replace(d, kernel=whole.get(d.kernel, d.kernel)) for d in file.dispatches]
+        return file._replace(dispatches=launches)
+
+    return {path: renamed(file) for path, file in files.items()}
+
+
+def _by_process(files: Mapping[str, File]) -> list[Run]:
+    """In each pass rocprofv3 writes a process's trace beside its counters, which may be fewer."""
+    runs = {path: Run([path], file.dispatches, [file.columns]) for path, file in files.items()}
+    for path, run in list(runs.items()):
+        beside = re.sub(r"counter_collection\.csv$", "kernel_trace.csv", path)
+        if beside == path or beside not in files:
+            continue
+        counted = {(each.number, each.kernel): each for each in run.dispatches}
+        traced = {(each.number, each.kernel): each for each in files[beside].dispatches}
+        if counted.keys() <= traced.keys():
+            run.dispatches = [_combined(d, counted.get(key, d)) for key, d in traced.items()]
+            run.paths += runs.pop(beside).paths
+    return list(runs.values())
+
+
+def _combined(launch: Dispatch, other: Dispatch) -> Dispatch:
+    timed = other if launch.nanoseconds is None else launch
+    return replace(
+        launch,
+        process=launch.process or other.process,
+        start_ns=timed.start_ns,
+        nanoseconds=timed.nanoseconds,
+        counters={**other.counters, **launch.counters},
+    )
+
+
+def _timed_by(launches: Sequence[Dispatch], totals: Sequence[Dispatch]) -> list[Dispatch]:
+    """Each takes its kernel's mean, in whole nanoseconds that add up to the total."""
+    left, time = launch_counts(launches), Counter[str]()
+    for each in totals:
+        time[each.kernel] += each.nanoseconds or 0
+    timed = []
+    for each in launches:
+        share = time[each.kernel] // left[each.kernel]
+        time[each.kernel] -= share
+        left[each.kernel] -= 1
+        timed.append(replace(each, nanoseconds=share))
+    return timed
+
+
+def _is_totals(run: Run) -> bool:
+    return "TotalDurationNs" in run.columns[0]
+
+
+def _is_timed(run: Run) -> bool:
+    return any(each.nanoseconds is not None for each in run.dispatches)
+
+
+def _in_order(dispatches: Sequence[Dispatch]) -> list[Dispatch]:
+    return sorted(dispatches, key=lambda each: (len(each.process), each.process, each.number))
