@@ -26,35 +26,25 @@ def main(args: argparse.Namespace) -> int:
     plot = os.path.expanduser(args.plot or "")
     if plot and (os.path.isdir(plot) or not plot.lower().endswith((".html", ".svg"))):
         raise InputError(f"--plot {plot} is no HTML or SVG file. Name one such as roofline.html.")
-    from sstclim import pipeline, report
+    from sstclim import report
+    from sstclim.cli import measuring
     from sstclim.profiler.roofline.survey import survey
-    from sstclim.profiler.views import roofline_svg, survey_text
-    from sstclim.progress import Terminal
+    from sstclim.profiler.views import survey_tables
     from sstclim.progress.words import headline
-    from sstclim.resources import discover
 
-    settings = config.from_arguments(args)
-    resources = discover(settings)
-    terminal = Terminal(settings, resources.hints)
-    # The flag alone: a configuration's `report` is that of the real run.
-    path = settings.report if args.report else None
-    path = path and report.reserve(path, resources.shard, settings.output)
+    settings, resources, warn, path = measuring.start(args)
     plot = plot and report.reserve(plot, resources.shard, settings.output)
+    if plot and path and os.path.realpath(plot) == os.path.realpath(path):
+        raise InputError(f"--plot and --report both name {plot}. Give each its own file.")
 
-    class Warnings(pipeline.Observer):
-        def warned(self, message: str) -> None:
-            terminal.warned(message)
-
-    found = survey(settings, resources, Warnings())
+    found = survey(settings, resources, warn)
     job = headline(found.job.plan) if found.job else ""
     if not settings.quiet:
-        print(survey_text.for_terminal(found, job))
+        print(survey_tables.for_terminal(found, job))
     if path:
         report.write_json(path, found.as_dict())
     if plot.lower().endswith(".svg"):
-        report.write_text(
-            plot, roofline_svg.draw(found.ceilings, found.job.points if found.job else [])
-        )
+        report.write_text(plot, survey_tables.plot(found))
     elif plot:
-        report.write_text(plot, survey_text.page(found, job))
+        report.write_text(plot, survey_tables.page(found, job))
     return 0

@@ -31,26 +31,20 @@ def main(args: argparse.Namespace) -> int:
             f"--budget: {args.budget:g} is no length of time. Give seconds, such as 60."
         )
     from sstclim import report
-    from sstclim.progress import Terminal
+    from sstclim.cli import measuring
     from sstclim.progress.words import headline
-    from sstclim.resources import discover
     from sstclim.tuner import trials, tune, words
 
-    settings = config.from_arguments(args)
-    resources = discover(settings)
-    terminal = Terminal(settings, resources.hints)
-    # The flag alone: a configuration's `report` is that of the real run.
-    path = settings.report if args.report else None
-    path = path and report.reserve(path, resources.shard, settings.output)
+    settings, resources, warn, path = measuring.start(args)
 
     def announce(plan: Plan) -> None:
         if not settings.quiet:
             print(headline(plan._replace(resources=resources)))
             print(f"Tuning for up to {args.budget:g} s.\n", flush=True)
 
-    findings = tune.tune(settings, resources, args.budget, terminal.warned, announce)
+    findings = tune.tune(settings, resources, args.budget, warn, announce)
     if any(each.rejected == trials.DIFFERS for each in findings.candidates):
-        terminal.warned("A candidate changed the result, which is a bug in sstclim. Report it.")
+        warn("A candidate changed the result, which is a bug in sstclim. Report it.")
     if not settings.quiet:
         print(words.describe(findings))
     if path:

@@ -13,7 +13,7 @@ from sstclim.profiler import document
 from sstclim.profiler.figures import launches
 from sstclim.profiler.figures.summary import summarise
 from sstclim.profiler.task import Task
-from sstclim.profiler.views import lanes, page, records, terminal
+from sstclim.profiler.views import lanes, profile_page, profile_tables, records
 from sstclim.write.draft import remove, writing
 
 
@@ -27,12 +27,12 @@ def render(tasks: Sequence[Task]) -> Rendered:
     summary = summarise(tasks, found)
     runs, kernels = lanes.of_runs(tasks), lanes.of_kernels(found)
     files = {
-        "profile.html": page.render(tasks, summary, runs, kernels),
+        "profile.html": profile_page.render(tasks, summary, runs, kernels),
         "trace.json": json.dumps(lanes.chrome_trace([*runs, *kernels])) + "\n",
         "kernels.csv": records.render(found),
         document.NAME: document.dump(tasks, summary),
     }
-    return Rendered(terminal.show(tasks, summary), files)
+    return Rendered(profile_tables.for_terminal(tasks, summary), files)
 
 
 def save(folder: str, files: dict[str, str]) -> None:

@@ -20,6 +20,16 @@ from sstclim.resources import Resources
 from sstclim.write.draft import writing
 
 
+class Warnings(pipeline.Observer):
+    """Hands on a run's warnings, and shows no progress."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+
+    def warned(self, message: str) -> None:
+        self._warn(message)
+
+
 class Rehearsal:
     """The job's `settings` here name an `output` inside the `scratch` folder."""
 

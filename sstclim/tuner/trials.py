@@ -7,8 +7,8 @@ import resource
 from collections.abc import Callable, Hashable
 
 from sstclim.errors import InputError, ResourceError
-from sstclim.pipeline import Observer, Outcome
-from sstclim.profiler.rehearsal import Rehearsal, seconds_of
+from sstclim.pipeline import Outcome
+from sstclim.profiler.rehearsal import Rehearsal, Warnings, seconds_of
 from sstclim.resources import Resources
 from sstclim.tuner import space
 from sstclim.tuner.results import Reference
@@ -24,14 +24,12 @@ class _OutOfTimeError(Exception):
     """With the share of the run that was done."""
 
 
-class _Watch(Observer):
+class _Watch(Warnings):
     def __init__(
         self, warn: Callable[[str], None], clock: Callable[[], float], deadline: float
     ) -> None:
-        self._warn, self._clock, self._deadline = warn, clock, deadline
-
-    def warned(self, message: str) -> None:
-        self._warn(message)
+        super().__init__(warn)
+        self._clock, self._deadline = clock, deadline
 
     def advanced(self, done: int, total: int) -> None:
         if done < total and self._clock() > self._deadline:

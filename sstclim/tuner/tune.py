@@ -21,7 +21,7 @@ from sstclim.tuner.search import Candidate, Search, Verdict
 from sstclim.tuner.trials import Trials
 from sstclim.tuning import store
 
-FORMAT = 1
+KIND, FORMAT = "sstclim tuning report", 1
 
 _COUNTERS_SHARE = 0.25  # of the budget, where hardware counters can be read
 
@@ -35,11 +35,12 @@ class Findings(NamedTuple):
     earlier: store.Choice | None  # what it held before
 
     def as_dict(self) -> dict[str, Any]:
+        head = {"kind": KIND, "format": FORMAT, "version": __version__, "key": self.key}
+        return {**head, **self.evidence(), "saved": self.path if self.verdict.winner else None}
+
+    def evidence(self) -> dict[str, Any]:
         verdict = self.verdict
         return {
-            "format": FORMAT,
-            "version": __version__,
-            "key": self.key,
             "candidates": [
                 {**vars(each), "choice": each.choice.as_dict()} for each in self.candidates
             ],
@@ -47,7 +48,6 @@ class Findings(NamedTuple):
             "pairs": verdict.pairs,
             "gain": verdict.gain,
             "noise": verdict.noise,
-            "saved": self.path if verdict.winner else None,
         }
 
 
@@ -90,7 +90,7 @@ def tune(
 
     findings = Findings(plan, key, search.candidates, verdict, path, earlier)
     if path and verdict.winner:
-        store.save(path, key, verdict.winner.choice, findings.as_dict())
+        store.save(path, key, verdict.winner.choice, findings.evidence())
     return findings
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from sstclim.profiler.views.columns import align
+from sstclim.profiler.views.terminal import align
 from sstclim.tuner import hardware, space
 from sstclim.tuner.search import LEAST_GAIN, LEAST_PAIRS, Candidate
 from sstclim.tuner.tune import Findings
@@ -22,7 +22,7 @@ _FROM_HARDWARE = (
 def describe(findings: Findings) -> str:
     default, *others = findings.candidates
     ranked = [default, *sorted(others, key=lambda each: each.median)]
-    table = align([_HEADS, *(_row(default, each) for each in ranked)], numbers=range(1, 8))
+    table = "\n".join(align([_HEADS, *(_row(default, each) for each in ranked)], words=(0, 8)))
     return "\n\n".join(filter(None, (table, _counters(findings, ranked), _verdict(findings))))
 
 
@@ -64,7 +64,7 @@ def _counters(findings: Findings, ranked: list[Candidate]) -> str:
     names = [name for name in _FROM_HARDWARE if any(value(each, name) for each in ranked)]
     rows = [(_name(ranked[0], each), *(value(each, name) for name in names)) for each in ranked]
     rows = [row for row in rows if any(row[1:])]
-    lines = [align([("change", *names), *rows], range(1, len(names) + 1))] if rows else []
+    lines = align([("change", *names), *rows], words=(0,)) if rows else []
     backend = findings.plan.backend
     if rows and backend.devices:
         nearest = "" if backend.cupy.cuda.runtime.is_hip else ", from NVIDIA's nearest counters"

@@ -13,18 +13,19 @@ from typing import Any, NamedTuple
 
 from sstclim._version import __version__
 from sstclim.errors import cannot_write
-from sstclim.model import Chunked, DataFile, Tuning
+from sstclim.model import Chunked, Contiguous, DataFile, InMemory, Tuning
 from sstclim.plan import Job
 from sstclim.resources import Resources
 from sstclim.resources.processor import processor_name
 from sstclim.team import instruction_set
 from sstclim.tuning import VARIABLE
 
-FORMAT = 1
+KIND, FORMAT = "sstclim tuning", 1
 
 Key = dict[str, Any]
 
 _MOST_CHARACTERS = 1 << 20
+_STORED: dict[type, str] = {Contiguous: "contiguous", InMemory: "memory"}
 _RANGES = {
     "threads": (1, 4096),
     "pool_bytes_a_thread": (1 << 20, 1 << 32),
@@ -50,7 +51,10 @@ class Choice(NamedTuple):
 
 def key_of(job: Job, threads: int, backend: str, devices: Sequence[str], types: str) -> Key:
     """Without the host's name, so that like nodes share a tuning; and without the days, so that
-    one season or shard can be tuned for all."""
+    one season or shard can be tuned for all.
+
+    A file is found by this, so any change to its wording loses the tunings that users have saved.
+    """
     settings, statistic = job.settings, job.statistic
     forms = Counter(_form(source.file) for source in job.sources.values())
     single = settings.output.lower().endswith(".nc")
@@ -79,9 +83,7 @@ def _form(file: DataFile) -> str:
     storage = file.storage
     if isinstance(storage, Chunked):
         return f"{file.layout.decoding.dtype} in chunks {storage.shape}, filters {storage.filters}"
-    return (
-        f"{file.layout.decoding.dtype} {type(storage).__name__.lower() if storage else 'library'}"
-    )
+    return f"{file.layout.decoding.dtype} {_STORED.get(type(storage), 'library')}"
 
 
 def path_of(folder: str, key: Key) -> str:
@@ -92,7 +94,7 @@ def path_of(folder: str, key: Key) -> str:
 def load(path: str, key: Key, warn: Callable[[str], None]) -> Choice | None:
     """A file that cannot be used costs a warning, and no more."""
     try:
-        with open(path, encoding="utf-8") as file:
+        with open(path, encoding="utf-8-sig") as file:
             saved = json.loads(file.read(_MOST_CHARACTERS))
         if saved["format"] > FORMAT:
             cause = "is from a newer sstclim"
@@ -122,12 +124,13 @@ def _choice(sizes: dict[str, Any]) -> Choice:
 
 def save(path: str, key: Key, choice: Choice, evidence: dict[str, Any]) -> None:
     """By renaming, which needs no lock: of several nodes that save at once, one wins whole."""
-    saved = {"format": FORMAT, "version": __version__, "key": key, "choice": choice.as_dict()}
+    head = {"kind": KIND, "format": FORMAT, "version": __version__}
+    saved = {**head, "key": key, "choice": choice.as_dict(), "evidence": evidence}
     hidden = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}")
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(hidden, "x", encoding="utf-8") as file:
-            file.write(json.dumps({**saved, "evidence": evidence}, indent=2) + "\n")
+            file.write(json.dumps(saved, indent=2) + "\n")
             file.flush()
             os.fsync(file.fileno())
         os.replace(hidden, path)

@@ -104,6 +104,12 @@ def test_a_point_at_the_ridge_is_drawn_where_the_roof_begins_and_names_stay_text
     assert "<script" not in svg
 
 
+def test_points_in_one_place_have_labels_that_can_be_read():
+    svg = roofline_svg.draw([CPU], [Point(f"kernel {n}", "floating", 5, 1e9) for n in range(3)])
+    levels = [float(y) for y in re.findall(r"translate\(\S+ (\S+)\)[^>]*>kernel", svg)]
+    assert [b - a >= 12 for a, b in zip(levels, levels[1:])] == [True, True]
+
+
 def test_a_machine_without_figures_still_gives_a_plot():
     svg = roofline_svg.draw([Ceilings("d", "device", None, {}, {}, None)], [])
     assert "operations a byte" in "".join(ElementTree.fromstring(svg).itertext())
@@ -174,3 +180,8 @@ def test_a_configurations_report_is_left_to_the_real_run(command, archive):
 
 def test_a_plot_must_be_html_or_svg(command):
     assert "such as roofline.html" in command("roofline", "--plot", "r.png", status=2).stderr
+
+
+def test_the_plot_may_not_replace_the_report(command):
+    said = command("roofline", "--plot", "r.svg", "--report", "./r.svg", status=2).stderr
+    assert "Give each its own file" in said

@@ -10,19 +10,19 @@ from sstclim._version import __version__
 from sstclim.config import Settings
 from sstclim.engines import Backend, open_backend, runtime
 from sstclim.errors import ResourceError
-from sstclim.pipeline import Observer, Outcome, Plan
+from sstclim.pipeline import Outcome, Plan
 from sstclim.plan import make_batches
 from sstclim.profiler.ceilings.cpu import measure_cpu
 from sstclim.profiler.ceilings.device import measure_device
 from sstclim.profiler.ceilings.files import read_rate, write_rate
 from sstclim.profiler.ceilings.rates import Ceilings, Clock
-from sstclim.profiler.rehearsal import rehearse, seconds_of
+from sstclim.profiler.rehearsal import Warnings, rehearse, seconds_of
 from sstclim.profiler.roofline import kernel_alone, roofs, workload
 from sstclim.profiler.roofline.roofs import Limit, Point, Traffic
 from sstclim.profiler.roofline.workload import Work
 from sstclim.resources import Resources
 
-FORMAT = 1
+KIND, FORMAT = "sstclim roofline", 1
 
 _MOST_RUNS = 3  # the first may compile the kernel, or find the files out of the cache
 _REPEAT_SECONDS = 10.0
@@ -71,6 +71,7 @@ class Survey(NamedTuple):
 
     def as_dict(self) -> dict[str, Any]:
         return {
+            "kind": KIND,
             "format": FORMAT,
             "version": __version__,
             "ceilings": [each.as_dict() for each in self.ceilings],
@@ -79,13 +80,17 @@ class Survey(NamedTuple):
 
 
 def survey(
-    settings: Settings, resources: Resources, observer: Observer, clock: Clock = time.perf_counter
+    settings: Settings,
+    resources: Resources,
+    warn: Callable[[str], None],
+    clock: Clock = time.perf_counter,
 ) -> Survey:
     if not settings.input:
-        backend = _any_devices(settings, resources, observer.warned)
+        backend = _any_devices(settings, resources, warn)
         return Survey(_ceilings(resources, backend, clock), None)
 
-    with rehearse(settings, resources, observer.warned) as rehearsal:
+    observer = Warnings(warn)
+    with rehearse(settings, resources, warn) as rehearsal:
         _, types = rehearsal.plan(resources, observer)
         outcomes: list[Outcome] = []
         while len(outcomes) < _MOST_RUNS and sum(map(seconds_of, outcomes)) < _REPEAT_SECONDS:
@@ -98,7 +103,7 @@ def survey(
         files = _files(outcome, work, rehearsal.scratch, clock)
 
     used = bool(plan.backend.devices)
-    backend = plan.backend if used else _any_devices(settings, resources, observer.warned)
+    backend = plan.backend if used else _any_devices(settings, resources, warn)
     cpu, *devices = ceilings = _ceilings(resources, backend, clock)
     working = devices if used else []
     limits = roofs.limits(work, cpu, working, files, _link_bytes(plan))

@@ -10,6 +10,7 @@ from html import escape
 from sstclim.model import Span
 from sstclim.profiler.ceilings.rates import show_rate
 from sstclim.profiler.views.lanes import Track
+from sstclim.profiler.views.markup import wide
 
 _WIDTH, _LEFT, _RIGHT = 1100, 130, 1070
 _LANE, _PLOT = 16, 170
@@ -118,7 +119,7 @@ def _text(x: float, y: float, text: str, attributes: str = "") -> str:
 
 
 def _svg(parts: Sequence[str], height: int, label: str) -> str:
-    return (
+    return wide(
         f'<svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(label)}" '
         f'font-size="12" fill="#222">{"".join(parts)}</svg>'
     )

@@ -52,12 +52,14 @@ def draw(ceilings: Sequence[Ceilings], points: Sequence[Point]) -> str:
         below = max(level + 4, below + _LINE - 2)
         unit = "op/s" if name == "int16" else "FLOP/s"
         parts.append(_text(_RIGHT + 8, below, f"{name} {show_rate(rate, unit)}", colour))
-    for point in points:
-        at = x(point.operations_per_byte), y(point.operations_per_second)
+    places = [(x(each.operations_per_byte), y(each.operations_per_second)) for each in points]
+    for point, at, label in zip(points, places, _labels(points, places)):
         shown = show_rate(point.operations_per_second, "op/s")
         about = f"{point.stage}: {shown} ({point.kind}) at {point.operations_per_byte:.3g} a byte"
         parts.append(f"<g><title>{escape(about)}</title>{_mark(point.kind, *at)}</g>")
-        parts.append(_text(at[0] + 9, at[1] + 13, point.stage))
+        if label[1] > at[1] + _LINE:
+            parts.append(_line(at[0], at[1] + 6, label[0] - 2, label[1] - 4, "#999", width=1))
+        parts.append(_text(*label, point.stage))
     for left, kind in ((_LEFT + 11, "integer"), (_LEFT + 191, "floating")) if points else ():
         words = "integer operations" if kind == "integer" else "floating-point operations"
         parts += [_mark(kind, left, legend - 4), _text(left + 19, legend, words)]
@@ -68,6 +70,19 @@ def draw(ceilings: Sequence[Ceilings], points: Sequence[Point]) -> str:
         f'<title>Roofline</title><rect width="{_WIDTH}" height="{height}" fill="#fff"/>'
         f"{''.join(parts)}</svg>"
     )
+
+
+def _labels(
+    points: Sequence[Point], places: Sequence[tuple[float, float]]
+) -> list[tuple[float, float]]:
+    """Each goes down from its mark until it covers no other mark or label."""
+    taken = [(x - 6, x + 6, y + 4) for x, y in places]  # left, right, baseline
+    for point, (x, y) in zip(points, places):
+        left, right, level = x + 9, x + 9 + 7 * len(point.stage), y + 13
+        while any(a < right and left < b and abs(level - c) < _LINE - 3 for a, b, c in taken):
+            level += 3
+        taken.append((left, right, level))
+    return [(left, level) for left, _, level in taken[len(points) :]]
 
 
 def _roofs(machine: Ceilings) -> dict[str, float]:

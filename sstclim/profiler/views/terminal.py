@@ -1,15 +1,12 @@
-"""A profile in plain text."""
+"""Tables and paragraphs in plain text."""
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
-from sstclim.profiler.figures.summary import Summary
-from sstclim.profiler.task import Task
-from sstclim.profiler.views.tables import Table, tables
+from sstclim.profiler.views.table import Table
 
-_MOST_KERNELS = 8
 _WIDTH, _NAME_WIDTH = 100, 44
 
 
@@ -18,10 +15,20 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def show(tasks: Sequence[Task], summary: Summary) -> str:
-    blocks = [_table(table) for table in tables(tasks, summary, _MOST_KERNELS)]
-    blocks += [_wrapped(each, "") for each in (*summary["notes"], summary["verdict"])]
-    return "\n\n".join(blocks)
+def show(tables: Sequence[Table], paragraphs: Sequence[str] = ()) -> str:
+    return "\n\n".join([*map(_table, tables), *(_wrapped(each, "") for each in paragraphs)])
+
+
+def align(rows: Sequence[Sequence[str]], words: Container[int]) -> list[str]:
+    """The columns in `words` are set to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return [
+        "  ".join(
+            cell.ljust(width) if column in words else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths))
+        ).rstrip()
+        for row in rows
+    ]
 
 
 def _wrapped(text: str, indent: str) -> str:
@@ -45,13 +52,6 @@ def _table(table: Table) -> str:
     rows = [table.header, *([printable(cell) for cell in row] for row in table.rows)]
     if table.header[1] == "kernel":
         rows = [[_short(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [
-        "  ".join(
-            cell.ljust(width) if column in table.words else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths))
-        )
-        for row in rows
-    ]
+    lines = [f"  {line}" for line in align(rows, table.words)]
     notes = [_wrapped(note, "  ") for note in table.footnotes]
-    return "\n".join([table.title, *(f"  {line}".rstrip() for line in lines), *notes])
+    return "\n".join([printable(table.title), *lines, *notes])

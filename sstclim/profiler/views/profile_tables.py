@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from sstclim.errors import show_bytes
@@ -14,30 +13,18 @@ from sstclim.profiler.figures import flops
 from sstclim.profiler.figures.launches import FLOATING, INSTRUCTIONS, SINGLE_FACTOR
 from sstclim.profiler.figures.summary import Summary
 from sstclim.profiler.task import Task
+from sstclim.profiler.views import terminal
+from sstclim.profiler.views.table import Table
 
 _ESTIMATE = "single-factor estimate"
 _KINDS = {FLOATING: "all floating point", INTEGER: "integer", SINGLE_FACTOR: _ESTIMATE}
 _NONE = "-"
+_KERNELS_ON_A_TERMINAL = 8
 
 
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    words: tuple[int, ...] = (0,)  # the columns that hold no figures
-    rows: list[list[str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-
-    def unavailable(self, reason: str) -> str:
-        """A cell that points to its reason."""
-        if reason not in self.reasons:
-            self.reasons.append(reason)
-        return f"unavailable [{self.reasons.index(reason) + 1}]"
-
-    @property
-    def footnotes(self) -> list[str]:
-        return [*(f"[{n}] {reason}" for n, reason in enumerate(self.reasons, 1)), *self.notes]
+def for_terminal(tasks: Sequence[Task], summary: Summary) -> str:
+    found = tables(tasks, summary, _KERNELS_ON_A_TERMINAL)
+    return terminal.show(found, [*summary["notes"], summary["verdict"]])
 
 
 def tables(tasks: Sequence[Task], summary: Summary, most_kernels: int) -> list[Table]:
