@@ -82,10 +82,10 @@ def _own_run(args: argparse.Namespace) -> None:
         outcome = compute(settings, timeline)
         end = time.monotonic()
 
-    # Only now: these imports would have sped up the run's own.
-    from sstclim.profiler import measure
+        # Only now: these imports would have sped up the run's own.
+        from sstclim.profiler import measure
 
-    task = measure.own_run(outcome, timeline, (start, end), options)
+        task = measure.own_run(outcome, timeline, (start, end), options)
     _finish_task(task, options.folder, settings.quiet)
 
 

@@ -82,6 +82,7 @@ def test_a_failed_pass_costs_only_its_own_counters_and_says_why(install, profile
     found = profile("--factor", "1", "--", *NOTE_ARGUMENT)
     assert (values(found)["FETCH_SIZE"], values(found)["WRITE_SIZE"]) == (None, 512)
     assert "cannot count FETCH_SIZE" in found["kernels"][0]["counters"]["FETCH_SIZE"]["source"]
+    assert found["tasks"][0]["reasons"].keys() == {"FETCH_SIZE", "peaks"}
 
 
 def test_forbidden_counters_are_reported_with_the_tools_words(install, profile, monkeypatch):

@@ -4,12 +4,13 @@ import errno
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from sstclim import tuning
 from sstclim.errors import ResourceError
-from sstclim.model import Tuning
+from sstclim.model import Chunked, Tuning
 from sstclim.tuning import store
 
 KEY = {"machine": {"threads": 4}, "job": {"grid": [2, 3]}}
@@ -32,6 +33,18 @@ def test_the_folder_follows_the_environment(monkeypatch):
     assert tuning.folder() == "/cache/sstclim/tuning"
     monkeypatch.setenv("SSTCLIM_TUNING", "~/mine")
     assert tuning.folder() == "/home/ann/mine"
+
+
+@pytest.mark.parametrize(
+    ("storage", "words"),
+    [
+        (Chunked((1, 5, 7), (2, 1), b"", b""), "<i2 in chunks (1, 5, 7), filters (2, 1)"),
+        (None, "<i2 library"),
+    ],
+)
+def test_the_words_by_which_a_saved_tuning_is_found_never_change(storage, words):
+    layout = SimpleNamespace(decoding=SimpleNamespace(dtype="<i2"))
+    assert store._form(SimpleNamespace(storage=storage, layout=layout)) == words
 
 
 def test_an_absent_file_is_no_warning(tmp_path):

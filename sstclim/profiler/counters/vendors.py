@@ -117,6 +117,12 @@ def record(
             later = [each for names in list(wanted.values())[1:] for each in names]
             recording.reasons.update(dict.fromkeys(later, failure))
             break
+    recording.reasons = {
+        name: reason
+        for name, reason in recording.reasons.items()
+        if name not in (csv_files.DURATION, _NCU_OCCUPANCY)  # which are kept under other names
+        and any(name not in each.counters for each in recording.dispatches)
+    }
     return recording
 
 

@@ -1,0 +1,78 @@
+"""Files of the first release, from a synthetic archive and stand-ins. Never make them again.
+
+What sstclim reads must still open, and what it only writes must keep every key.
+"""
+
+import itertools
+import json
+import re
+from functools import partial
+from pathlib import Path
+
+import pytest
+from archives import date_range, sample_field, write_contest
+
+from sstclim.profiler.ceilings.rates import Ceilings
+from sstclim.profiler.roofline import survey
+from sstclim.tuner import hardware, trials, tune
+
+SAMPLES = Path(__file__).with_name("format_1")
+
+
+def keys(value, path=""):
+    """Those of `methods` and `unavailable` depend on the machine."""
+    if isinstance(value, list) and value:
+        return {found for each in value for found in keys(each, path)}
+    if isinstance(value, dict) and not re.search(r"\.(methods|unavailable)$", path):
+        return {found for key, each in value.items() for found in keys(each, f"{path}.{key}")}
+    return {path}
+
+
+def reread(path, sample):
+    new, old = (json.loads(each.read_text()) for each in (Path(path), SAMPLES / sample))
+    assert keys(old) - keys(new) == set()
+    assert (new["kind"], new["format"]) == (old["kind"], 1)
+    return new
+
+
+@pytest.fixture
+def archive(command, monkeypatch):
+    write_contest("in", sample_field(13), date_range((1991, 6, 1), 13))
+    monkeypatch.setattr("sstclim.resources.allowance._threads", lambda *_: 2)
+    return "in"
+
+
+def test_a_profile_opens(command):
+    said = command("profile", "--from", SAMPLES / "profile.json").stdout
+    found = reread("profile/profile.json", "profile.json")
+    (kernel,) = found["kernels"]
+    assert (kernel["dispatches"], kernel["nanoseconds"]) == (2, 2000)
+    assert kernel["counts"]["single_factor"] == 2 * 1000 * 128
+    assert kernel["counters"]["FETCH_SIZE"]["value"] == 2048
+    assert {each["name"]: each["bytes"] for each in found["stages"]}["read"] == 13 * 35 * 8
+    assert re.search(r"IPC +2.44", said)
+    assert "Example CPU" in Path("profile/profile.html").read_text()
+
+
+def test_a_run_finds_and_uses_a_tuning(command, archive, monkeypatch):
+    monkeypatch.setenv("SSTCLIM_TUNING", str(SAMPLES / "tunings"))
+    monkeypatch.setattr("sstclim.tuning.store.processor_name", lambda: "Example CPU")
+    monkeypatch.setattr("sstclim.tuning.store.instruction_set", lambda: "avx2")
+    assert "tuned by" in command(archive, "--backend", "cpu", "--report", "run.json").stdout
+    assert json.loads(Path("run.json").read_text())["tuning"]["read_bytes"] == 1 << 20
+
+
+def test_a_roofline_keeps_its_keys(command, archive, monkeypatch):
+    saved = json.loads((SAMPLES / "roofline.json").read_text())["ceilings"]
+    monkeypatch.setattr(survey, "_ceilings", lambda *_: [Ceilings(**each) for each in saved])
+    command("roofline", archive, "--backend", "cpu", "--report", "r.json")
+    assert reread("r.json", "roofline.json")["job"]["cells"] == 35
+
+
+def test_a_tunings_report_keeps_its_keys(command, archive, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(tune, "tune", partial(tune.tune, clock=lambda: next(ticks)))
+    monkeypatch.setattr(trials, "seconds_of", lambda _: 1.0)
+    monkeypatch.setattr(hardware, "obstacle", lambda _: "there is no profiler")
+    command("tune", archive, "--backend", "cpu", "--budget", 20, "--report", "t.json")
+    assert reread("t.json", "tuning_report.json")["key"]["job"]["grid"] == [5, 7]
