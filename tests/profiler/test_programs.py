@@ -147,6 +147,16 @@ def test_a_runs_counters_come_from_the_same_job_with_its_output_aside(job, insta
     assert integer["counters"] == 2 * found["total"]["counts"]["integer"]  # two cells a lane
 
 
+def test_on_gfx906_all_vector_instructions_are_set_against_all_operations(job, install, profile):
+    install("hipprof")
+    found = profile(*job, "--factor", "gfx906")
+    (row,) = (each for each in found["against_algorithm"] if each["kind"] == "instructions")
+    work = found["tasks"][0]["work"]["compute"]
+    assert row["counters"] == 2000 * 64 * 2
+    assert row["algorithm"] == work["integer_operations"] + work["floating_operations"]
+    assert Path("profile/profile.html").read_text().count("is no floating-point rate") == 3
+
+
 def test_a_pass_that_was_stopped_is_not_set_against_the_whole_job(
     job, install, profile, monkeypatch
 ):

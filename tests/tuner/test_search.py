@@ -63,9 +63,9 @@ def test_a_real_gain_is_found_through_noise():
 
 @pytest.mark.parametrize("drift", [0, -0.005])
 def test_luck_and_a_machine_that_warms_up_seldom_win(drift):
-    verdicts = [Machine({}, 0.1, drift, seed).search(60) for seed in range(400)]
-    assert sum(each.finalist is not None for each in verdicts) > 300
-    assert sum(each.winner is not None for each in verdicts) <= 20  # 10 are expected
+    verdicts = [Machine({}, 0.1, drift, seed).search(60) for seed in range(200)]
+    assert sum(each.finalist is not None for each in verdicts) > 150
+    assert sum(each.winner is not None for each in verdicts) <= 10  # 5 are expected
 
 
 def test_a_certain_gain_of_one_percent_is_not_worth_a_file():

@@ -7,6 +7,7 @@ from typing import Any
 
 from sstclim.profiler.ceilings.rates import Ceilings
 from sstclim.profiler.counters import operations, readings
+from sstclim.profiler.counters.dispatch import AMD
 from sstclim.profiler.counters.operations import INTEGER
 from sstclim.profiler.figures import launches, stages
 from sstclim.profiler.figures.launches import (
@@ -148,7 +149,10 @@ def _from_counters(
 
 
 def against_algorithm(tasks: Sequence[Task], found: Sequence[Launch]) -> list[dict[str, Any]]:
-    """sstclim's kernel: what the counters saw, over what the algorithm needs."""
+    """sstclim's kernel: what the counters saw, over what the algorithm needs.
+
+    gfx906 counts no kinds, so all its vector instructions are set against all operations.
+    """
     own = [each for each in found if each.task.work and each.task.has_all_launches]
     total = launches.total(own)
     counts = {k: None if k in total["uncounted"] else n for k, n in total["counts"].items()}
@@ -159,6 +163,9 @@ def against_algorithm(tasks: Sequence[Task], found: Sequence[Launch]) -> list[di
     integer = None if (in_lanes := counts[INTEGER]) is None else in_lanes * cells
     seen = {INTEGER: integer, FLOATING: counts[FLOATING], SINGLE_FACTOR: counts[SINGLE_FACTOR]}
     needed = {kind: sum(_operations(work, kind) for work in works) for kind in seen}
+    if integer is None and own[0].dispatch.vendor == AMD and (vector := counts[INSTRUCTIONS]):
+        seen[INSTRUCTIONS] = vector * operations.WAVEFRONT * cells
+        needed[INSTRUCTIONS] = needed[INTEGER] + needed[FLOATING]
     return [
         {"kind": kind, "algorithm": needed[kind], "counters": count, "ratio": count / needed[kind]}
         for kind, count in seen.items()

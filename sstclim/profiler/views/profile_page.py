@@ -14,7 +14,7 @@ from sstclim.profiler.task import Task
 from sstclim.profiler.views import charts, roofline_svg
 from sstclim.profiler.views.lanes import Track
 from sstclim.profiler.views.markup import note, page, section, wide
-from sstclim.profiler.views.profile_tables import tables
+from sstclim.profiler.views.profile_tables import estimate_warning, tables
 
 _MOST_KERNELS = 30
 
@@ -33,6 +33,7 @@ def render(
         *_roofline(tasks, summary),
         "<h2>Operations in each second</h2>",
         *(list(_series(summary)) or [note("Unavailable: it needs times and counted operations.")]),
+        *map(note, estimate_warning(tasks)),
         note(f"sstclim {__version__}. profile.json has every figure."),
     ]
     return page("sstclim profile", parts)

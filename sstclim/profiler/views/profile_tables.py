@@ -31,7 +31,7 @@ def tables(tasks: Sequence[Task], summary: Summary, most_kernels: int) -> list[T
     found = [
         _stages(summary),
         _processor(tasks),
-        _kernels(summary, most_kernels),
+        _kernels(tasks, summary, most_kernels),
         _counters(tasks, summary, most_kernels),
         _devices(tasks, summary),
         _totals(summary),
@@ -39,6 +39,12 @@ def tables(tasks: Sequence[Task], summary: Summary, most_kernels: int) -> list[T
         _against_algorithm(summary),
     ]
     return [table for table in found if table.rows]
+
+
+def estimate_warning(tasks: Sequence[Task]) -> list[str]:
+    """For every place that shows the single-factor estimate of sstclim's own kernel."""
+    own = any(task.factors and task.spans for task in tasks)
+    return ["sstclim's kernel mostly compares, so its estimate is no floating-point rate."] * own
 
 
 def _count(value: float | None) -> str:
@@ -79,7 +85,7 @@ def _processor(tasks: Sequence[Task]) -> Table:
     return table
 
 
-def _kernels(summary: Summary, most: int) -> Table:
+def _kernels(tasks: Sequence[Task], summary: Summary, most: int) -> Table:
     header = ["#", "kernel", "calls", "time, ns", "instructions"]
     table = Table("Kernels", [*header, "floating point", "integer", _ESTIMATE], (0, 1))
     for number, each in enumerate(summary["kernels"][:most], 1):
@@ -89,6 +95,7 @@ def _kernels(summary: Summary, most: int) -> Table:
         table.notes.append(f"{more:,} shorter kernels are in profile.json.")
     if any(_NONE in row for row in table.rows):
         table.notes.append(f"{_NONE} is unavailable, for the reason under Arithmetic.")
+    table.notes += estimate_warning(tasks)
     return table
 
 
@@ -178,8 +185,7 @@ def _flops(tasks: Sequence[Task], summary: Summary) -> Table:
         for task in tasks
         for each in task.factors
     ]
-    if any(task.factors and task.work for task in tasks):
-        notes.append("sstclim's kernel mostly compares, so its estimate is no floating-point rate.")
+    notes += estimate_warning(tasks)
     if summary["total"]["counts"][INTEGER] and any(task.work for task in tasks):
         notes.append("Counters take an integer instruction for one operation, even on two cells.")
     table.notes = list(dict.fromkeys(notes))
@@ -188,9 +194,10 @@ def _flops(tasks: Sequence[Task], summary: Summary) -> Table:
 
 def _against_algorithm(summary: Summary) -> Table:
     table = Table("The kernel's operations", ["", "by algorithm", "by counters", "ratio"])
+    labels = {**_KINDS, INSTRUCTIONS: "all kinds, from vector instructions"}
     for row in summary["against_algorithm"]:
         counts = _count(row["algorithm"]), _count(row["counters"])
-        table.rows.append([_KINDS[row["kind"]], *counts, f"{row['ratio']:.2f}"])
+        table.rows.append([labels[row["kind"]], *counts, f"{row['ratio']:.2f}"])
     table.notes.append(
         "An integer instruction counts once for each cell that its lane holds. The counters also "
         "see addresses, the steps of a division, and land that shares a wavefront with sea."
