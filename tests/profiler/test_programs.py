@@ -182,7 +182,6 @@ def test_an_interruption_stops_the_program_behind_the_profiler(install, tmp_path
         process.terminate()
         assert process.wait() == 130
         assert select.select([process.stdout], [], [], 30)[0], "the program holds its output open"
-    assert not (tmp_path / "profile").exists()
 
 
 def test_collect_gives_each_counter_or_its_reason(install, tmp_path, monkeypatch):

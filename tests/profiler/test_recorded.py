@@ -223,6 +223,7 @@ def test_a_saved_profile_reads_back_the_same(command):
         (TRACE + "1,k,10,20\n,,10,20\n", "line 3: a kernel has no name"),
         (TRACE + "1,k,,20\n", "a kernel's start is ''"),
         (TRACE.replace(",", ";") + "1;k;10;20\n", "as a spreadsheet saves them"),
+        ("Domain,Function,Correlation_Id\nHIP,hipFree,1\n", "calls to the runtime"),
         (TOTALS + "hipMalloc,1,5\nhipMemcpy,2,9\n", "calls to the runtime"),
         (NCU.read_text().replace('"ns"', '"min"'), "the unit 'min'"),
         ("Name,Calls,TotalDurationNs,Percentage\nk,2,20,61.5\n", "only 61.5%"),

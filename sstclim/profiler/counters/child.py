@@ -59,19 +59,20 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         for path in glob.glob(f"/proc/{pid}/task/*/children"):
             family += map(int, read_text(path).split())
 
+    def running() -> list[int]:
+        states = {pid: read_text(f"/proc/{pid}/stat").rpartition(") ")[2][:1] for pid in family[1:]}
+        started = [pid for pid, state in states.items() if state not in ("", "Z")]
+        return family[:1] * (process.poll() is None) + started
+
     def send(number: int) -> None:
-        for pid in list(family):
-            try:
+        for pid in running():
+            with contextlib.suppress(OSError):
                 os.kill(pid, number)
-            except OSError:
-                family.remove(pid)
 
     send(signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
-    while family and time.monotonic() < deadline:
+    while running() and time.monotonic() < deadline:
         time.sleep(0.01)
-        process.poll()
-        send(0)
     send(signal.SIGKILL)
 
 

@@ -7,6 +7,8 @@ import math
 import re
 from collections.abc import Iterator
 
+from sstclim.profiler.counters.dispatch import Dispatch
+
 Row = dict[str, str]
 
 _GROUPED = re.compile(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
@@ -39,6 +41,16 @@ def read_rows(header: list[str], lines: Iterator[str]) -> Iterator[Row]:
         yield dict(zip(header, fields))
 
 
+def first_of(row: Row, *columns: str) -> str:
+    return next((row[column] for column in columns if column in row), "")
+
+
+def read_kernel(name: str) -> str:
+    if not name:
+        raise DamageError("a kernel has no name")
+    return re.sub(r"( \[clone \.kd\]|\.kd)$", "", name)
+
+
 def read_count(text: str, column: str) -> float | None:
     """None where the profiler says that it has no value."""
     if text.lower() in ("", "n/a", "nan", "-nan", "inf", "no data"):
@@ -57,3 +69,11 @@ def read_whole(text: str, column: str) -> int:
     if not re.fullmatch(r"[0-9]{1,20}", text):
         raise DamageError(f"{column} is {text[:40]!r}, which is no whole number")
     return int(text)
+
+
+def all_counted(dispatches: list[Dispatch], by_row: bool) -> Iterator[Dispatch]:
+    """A file with a row for each counter can be cut between two lines of its last launch."""
+    counts = [len(each.counters) for each in dispatches]
+    if by_row and len(counts) > 1 and counts[-1] < min(counts[:-1]):
+        raise DamageError("its last launch lacks counters that all others have")
+    return iter(dispatches)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from sstclim.errors import InputError, ResourceError
 from sstclim.profiler.counters import child, csv_files, operations, readings
+from sstclim.profiler.counters.csv_ncu import DURATION
 from sstclim.profiler.counters.dispatch import AMD, NVIDIA, Dispatch
 from sstclim.profiler.counters.passes import group, join, launch_counts
 
@@ -69,7 +70,7 @@ def amd_architecture() -> str:
 def counters_by_pass(profiler: str, architecture: str = "") -> dict[str, list[str]]:
     """A pass is a run of the program. ncu replays each kernel within one run."""
     if profiler == "ncu":
-        return {"all": [csv_files.DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
+        return {"all": [DURATION, _NCU_OCCUPANCY, *readings.counter_names(NVIDIA)]}
     if profiler == "hipprof":  # it chooses its own counters
         return _HIPPROF_PASSES
     kinds = operations.counter_names(AMD)[1:] * readings.counts_by_kind(architecture)
@@ -120,7 +121,7 @@ def record(
     recording.reasons = {
         name: reason
         for name, reason in recording.reasons.items()
-        if name not in (csv_files.DURATION, _NCU_OCCUPANCY)  # which are kept under other names
+        if name not in (DURATION, _NCU_OCCUPANCY)  # which are kept under other names
         and any(name not in each.counters for each in recording.dispatches)
     }
     return recording
