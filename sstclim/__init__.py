@@ -9,7 +9,7 @@ from sstclim._version import __version__
 from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarning
 
 if TYPE_CHECKING:
-    from sstclim.api import Climatology, climatology
+    from sstclim.api.baseline import Climatology, climatology
     from sstclim.api.detection import Heatwaves, detect
 
 __all__ = [
@@ -28,9 +28,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # The command starts without NumPy, which these bring in.
     if name in ("Climatology", "climatology"):
-        from sstclim import api
+        from sstclim.api import baseline
 
-        return getattr(api, name)
+        return getattr(baseline, name)
     if name in ("Heatwaves", "detect"):
         from sstclim.api import detection
 
@@ -39,4 +39,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(__all__)

@@ -9,6 +9,7 @@ from stored_climatologies import fields, write_cf, write_contest
 
 from sstclim.days import Calendar, MonthDay
 from sstclim.errors import InputError
+from sstclim.model import Block
 from sstclim.saved import open_climatology
 
 
@@ -30,7 +31,8 @@ def test_gives_back_what_was_stored(write, percentiles, curvilinear):
         assert_array_equal(saved.grid.lat, data.lat.ravel())
         assert_array_equal(saved.grid.lon, data.lon.ravel())
         assert (saved.settings, saved.calendar, saved.assumptions) == (None, None, ())
-        day = saved.read(MonthDay(1, 1))
+        day, part = saved.read(MonthDay(1, 1)), saved.read_block(MonthDay(1, 1), Block(1, 3, 2, 3))
+    assert_array_equal(part, [each[1, 1:, 2:3] for each in (data.seas, *data.thresh.values())])
     assert_array_equal(day.seas, data.seas[1].ravel())
     assert_array_equal(day.thresh, [data.thresh[p][1].ravel() for p in percentiles])
 
@@ -105,10 +107,20 @@ def test_refuses_impossible_day_numbers(tmp_path, doy):
         open_climatology(write_cf(tmp_path / "a.nc", fields([(1, 1)] * 2), bare_doy=doy))
 
 
-def test_refuses_a_folder_that_mixes_grids(tmp_path):
-    write_contest(tmp_path, fields())
-    write_contest(tmp_path, fields().take(days=[2], rows=slice(None, None, -1)))
+@pytest.mark.parametrize("curvilinear", [False, True])
+@pytest.mark.parametrize("rows", [[2, 1, 0], [0, 1]])
+def test_refuses_a_folder_that_mixes_grids(tmp_path, curvilinear, rows):
+    data = fields(curvilinear=curvilinear)
+    write_contest(tmp_path, data)
+    write_contest(tmp_path, data.take(days=[2], rows=rows))
     with open_climatology(tmp_path) as saved, pytest.raises(InputError, match=r"0603\.nc has ano"):
+        saved.read(MonthDay(6, 3))
+
+
+def test_refuses_a_folder_that_mixes_settings(tmp_path):
+    write_contest(tmp_path, fields(), sstclim_settings='{"window": 11}')
+    write_contest(tmp_path, fields().take(days=[2]), sstclim_settings='{"window": 5}')
+    with open_climatology(tmp_path) as saved, pytest.raises(InputError, match="other settings"):
         saved.read(MonthDay(6, 3))
 
 

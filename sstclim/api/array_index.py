@@ -11,7 +11,7 @@ import numpy as np
 import xarray
 
 from sstclim.api import labels
-from sstclim.api.data_array import averaging, interpret
+from sstclim.api.interpret import interpret
 from sstclim.api.series import Series
 from sstclim.api.spool import is_too_large, spool
 from sstclim.config import DetectSettings
@@ -46,9 +46,8 @@ def index_of(
     memory: int,
     scratch: Scratch,
 ) -> PlacedSeries:
-    array, name, subject, (time, calendar, steps), meaning = interpret(source, settings)
-    grid, dims = grid_of(array, time, subject)
-    notes = [*meaning.notes, *averaging(steps, subject)]
+    array, name, (time, calendar, steps), meaning, notes = interpret(source, settings)
+    grid, dims = grid_of(array, time, meaning.subject)
     room, descriptor = memory - resident_bytes(), -1
     if is_too_large(array, room):
         descriptor, decoding = spool(array, (time, *dims), meaning, room, scratch, notes.append)

@@ -2,17 +2,51 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import sys
 import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, Union
 
 from sstclim.config import Settings, Shard
-from sstclim.errors import SstclimWarning
+from sstclim.errors import InputError, ResourceError, SstclimWarning
 from sstclim.pipeline import Observer
 from sstclim.resources import Resources, discover, resident_bytes
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+Path = Union[str, "os.PathLike[str]"]
+Paths = Union[Path, Sequence[Path]]
+
+
+def is_xarray(given: object, kinds: Sequence[str] = ("DataArray", "Dataset")) -> bool:
+    # Whoever holds an xarray object has imported xarray, and nobody else should pay for it.
+    return any(isinstance(given, getattr(sys.modules.get("xarray"), kind, ())) for kind in kinds)
+
+
+def with_input(source: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+    """For a source that is no xarray object."""
+    if source is None:
+        return keywords
+    if getattr(getattr(source, "dtype", None), "kind", None) in tuple("biufc"):
+        raise InputError("An array needs dates. Wrap it in an xarray.DataArray with a time axis.")
+    if keywords.get("input") is not None:
+        raise InputError("Give the input once: as the first argument, or as `input`.")
+    return {**keywords, "input": source}
+
+
+@contextlib.contextmanager
+def public_errors() -> Iterator[None]:
+    """The subclasses and their attributes are private, so no caller may come to rely on them."""
+    try:
+        yield
+    except (InputError, ResourceError) as error:
+        kind = InputError if isinstance(error, InputError) else ResourceError
+        if type(error) is kind:
+            raise
+        raise kind(str(error)) from None
 
 
 def resources_for(settings: Settings) -> Resources:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Union, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from sstclim import pipeline
-from sstclim.api.baselines import held_baseline
-from sstclim.api.calling import Warner, resources_for
-from sstclim.api.heatwaves import Heatwaves, collect
+from sstclim.api.calling import Paths, Warner, is_xarray, public_errors, resources_for, with_input
+from sstclim.api.collect import collect
+from sstclim.api.heatwaves_result import Heatwaves
+from sstclim.api.held import held_baseline
 from sstclim.config import DetectSettings, from_detect_keywords
 from sstclim.errors import InputError
 from sstclim.heatwaves.files import check_names
@@ -28,12 +26,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Heatwaves", "detect"]
 
-_Path = Union[str, "os.PathLike[str]"]
+_MAPS = ("yearly", "categories")
 _HELD = "the climatology"  # stands for one in memory, among the settings
 
 
 @overload
-def detect(source: _Path | Sequence[_Path] | None = None, **settings: Any) -> Heatwaves: ...
+def detect(source: Paths | None = None, **settings: Any) -> Heatwaves: ...
 @overload
 def detect(source: xarray.DataArray | xarray.Dataset, **settings: Any) -> xarray.Dataset: ...
 def detect(source: Any = None, **settings: Any) -> Any:
@@ -49,64 +47,64 @@ def detect(source: Any = None, **settings: Any) -> Any:
     True for the maps, or a path to write them as well. Files give `Heatwaves`; a DataArray or a
     Dataset gives an `xarray.Dataset`. Errors and warnings are those of `sstclim.climatology`.
     """
-    if settings.get("shard") is not None:
+    with public_errors():
+        if not is_xarray(source):
+            return _from_files(with_input(source, settings))
+        if settings.get("input") is not None:
+            raise InputError("input is for files. Leave it out.")
+        return _from_xarray(source, settings)
+
+
+def _from_files(keywords: dict[str, Any]) -> Heatwaves:
+    call = _read_call(keywords, held_baseline(keywords.get("climatology")))
+    with pipeline.open_archive(call.settings.baseline, call.resources) as archive:
+        return _search(archive, call)
+
+
+def _from_xarray(
+    source: xarray.DataArray | xarray.Dataset, keywords: dict[str, Any]
+) -> xarray.Dataset:
+    from sstclim.api.array_index import index_of
+    from sstclim.api.interpret import choose_variable
+
+    array = choose_variable(source, keywords.get("variable"))
+    call = _read_call(keywords, held_baseline(keywords.get("climatology"), array))
+    with Scratch() as scratch:
+        index = index_of(array, call.settings, call.resources.memory, scratch)
+        of_all_cells = dataclasses.replace(call.settings, region=None)  # the index has no others
+        return _search(index, call._replace(settings=of_all_cells)).to_xarray()
+
+
+class _Call(NamedTuple):
+    settings: DetectSettings
+    resources: Resources
+    held: SavedClimatology | None
+    maps: set[str]  # those to give back
+    paths: dict[str, str]  # of the products to write
+
+
+def _read_call(keywords: dict[str, Any], held: SavedClimatology | None) -> _Call:
+    if keywords.get("shard") is not None:
         raise InputError("Only the command joins shards. Use it, or choose cells with `region`.")
-    if settings.get("report") is not None:
+    if keywords.get("report") is not None:
         raise InputError("Only the command writes a report. Use it, or leave `report` out.")
-    if source is not None and settings.get("input") is not None:
-        raise InputError("Give the input once: as the first argument, or as `input`.")
-    maps = {key for key in ("yearly", "categories") if settings.get(key) not in (None, False)}
-    settings = {
-        key: value
-        for key, value in settings.items()
-        if not (key in ("yearly", "categories") and isinstance(value, bool))
-    }
-
-    kinds = [getattr(sys.modules.get("xarray"), name, ()) for name in ("DataArray", "Dataset")]
-    is_labelled = any(isinstance(source, kind) for kind in kinds)
-    if is_labelled:
-        from sstclim.api.data_array import choose_variable
-
-        source = choose_variable(source, settings.get("variable"))
-    held = held_baseline(settings.get("climatology"), source.dims if is_labelled else ())
+    maps = {key for key in _MAPS if keywords.get(key) not in (None, False)}
+    keywords = {k: v for k, v in keywords.items() if not (k in _MAPS and isinstance(v, bool))}
     if held:
-        settings["climatology"] = _HELD
-    if not is_labelled and source is not None:
-        if getattr(source, "dtype", None) is not None and source.dtype.kind in "biufc":
-            raise InputError(
-                "An array needs dates. Wrap it in an xarray.DataArray with a time axis."
-            )
-        settings["input"] = source
-    wanted = dataclasses.replace(from_detect_keywords(**settings), shard=None)
-    check_settings(wanted)
+        keywords["climatology"] = _HELD
+    settings = dataclasses.replace(from_detect_keywords(**keywords), shard=None)
+    check_settings(settings)
     # As in `climatology`, only a keyword makes a call write.
     named = {"events": "output", "yearly": "yearly", "categories": "categories"}
-    paths = {product: getattr(wanted, key) for product, key in named.items() if settings.get(key)}
-    check_names(paths, wanted.climatology)
-
-    resources = resources_for(wanted.baseline)
-    if is_labelled:
-        from sstclim.api.array_index import index_of
-
-        whole = dataclasses.replace(wanted, region=None)
-        with Scratch() as scratch:
-            index = index_of(source, wanted, resources.memory, scratch)
-            return _detect(index, whole, resources, held, maps, paths).to_xarray()
-    with pipeline.open_archive(wanted.baseline, resources) as archive:
-        return _detect(archive, wanted, resources, held, maps, paths)
+    paths = {product: getattr(settings, key) for product, key in named.items() if keywords.get(key)}
+    check_names(paths, settings.climatology)
+    return _Call(settings, resources_for(settings.baseline), held, maps, paths)
 
 
-def _detect(
-    index: Index,
-    settings: DetectSettings,
-    resources: Resources,
-    held: SavedClimatology | None,
-    maps: set[str],
-    paths: dict[str, str],
-) -> Heatwaves:
+def _search(index: Index, call: _Call) -> Heatwaves:
     with Warner() as warner:
 
         def attempt(record: Record) -> Heatwaves:
-            return collect(record, held, resources, warner, maps, paths)
+            return collect(record, call.held, call.resources, warner, call.maps, call.paths)
 
-        return skipping_bad_files(index, settings, resources, warner, attempt)
+        return skipping_bad_files(index, call.settings, call.resources, warner, attempt)

@@ -6,7 +6,7 @@ baselines  a baseline's maps, differences and yearly cycle
 rmse       each day's error
 products   maps from the files of `sstclim detect`
 events     a cell's series with its events
-stored     what a file holds, and parts of its maps
+kinds      what kind of result a file is
 view       which cells a map shows, and where
 shapes     the edges of those cells
 maps       draws maps

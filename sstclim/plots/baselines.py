@@ -19,7 +19,6 @@ from sstclim.plots.canvas import at_place, labelled, short_name
 from sstclim.plots.curves import draw_by_day
 from sstclim.plots.maps import Marks, Panel, draw_maps
 from sstclim.plots.request import Request
-from sstclim.plots.stored import parts_of
 from sstclim.plots.view import Floats, Indices, gather, make_view, nearest_cell
 from sstclim.saved import SavedClimatology, open_climatology
 
@@ -93,8 +92,7 @@ def _units(saved: SavedClimatology) -> str:
 
 def _year_of_a_cell(request: Request, saved: SavedClimatology) -> Figure:
     cell = nearest_cell(saved.path, saved.grid, request.point)
-    with parts_of(saved) as read:
-        values = np.array([read(day, cell.block).ravel() for day in saved.days])
+    values = np.array([saved.read_block(day, cell.block).ravel() for day in saved.days])
     place = at_place(cell.lat, cell.lon)
     if np.isnan(values).all():
         raise InputError(f"{saved.path} has no values{place}: it may be land. Try another --point.")
@@ -104,8 +102,7 @@ def _year_of_a_cell(request: Request, saved: SavedClimatology) -> Figure:
 
 
 def _read(saved: SavedClimatology, day: MonthDay, cells: Indices) -> Floats:
-    with parts_of(saved) as read:
-        return gather(functools.partial(read, day), saved.grid, cells)
+    return gather(functools.partial(saved.read_block, day), saved.grid, cells)
 
 
 def _day(request: Request, saved: SavedClimatology) -> MonthDay:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,18 +17,12 @@ from sstclim.days import Date, MonthDay, year_axis
 from sstclim.plots import canvas
 from sstclim.plots.view import Floats
 
+if TYPE_CHECKING:
+    from sstclim.heatwaves.point import PointHistory
+
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _DASHES = ("-", "--", "-.", ":")  # so that the lines differ in more than colour
 _MOST_TICKS = 12
-
-
-class Record(NamedTuple):
-    dates: Sequence[Date]
-    temp: Floats
-    seas: Floats
-    thresh: Floats
-    category: NDArray[np.int8]  # above 0 in an event
-    cold: bool
 
 
 def draw_by_day(
@@ -99,13 +93,13 @@ def draw_bars(title: str, years: Sequence[int], values: Floats, label: str) -> F
     return figure
 
 
-def draw_record(title: str, record: Record, shown: slice, units: str) -> Figure:
+def draw_record(title: str, record: PointHistory, shown: slice) -> Figure:
     """The days `shown` in full, above the anomalies of the whole record."""
     figure = canvas.new_figure(title, 10, 6)
     detail, whole = figure.subplots(2, 1, height_ratios=(3, 1))
     colours = canvas.COLD if record.cold else canvas.WARM
     days = np.arange(len(record.dates))
-    sign = -1 if record.cold else 1
+    sign, units = -1 if record.cold else 1, record.units
 
     temp, seas, thresh = record.temp[shown], record.seas[shown], record.thresh[shown]
     step = sign * np.maximum(sign * (thresh - seas), 0)

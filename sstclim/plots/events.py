@@ -11,7 +11,7 @@ from sstclim.config import DetectSettings
 from sstclim.errors import InputError
 from sstclim.heatwaves.point import PointHistory, history
 from sstclim.plots.canvas import at_place, short_name
-from sstclim.plots.curves import Record, draw_record
+from sstclim.plots.curves import draw_record
 from sstclim.plots.request import Period, Request
 from sstclim.plots.view import warn_of_no_place
 
@@ -39,8 +39,7 @@ def events_picture(request: Request, settings: DetectSettings) -> Figure:
         baseline = f"base period {'-'.join(map(str, settings.years or ()))}"
     kind = "Marine cold spells" if found.cold else "Marine heatwaves"
     title = f"{kind}{at_place(found.lat, found.lon)}\n{source}; {baseline}"
-    record = Record(found.dates, found.temp, found.seas, found.thresh, found.category, found.cold)
-    return draw_record(title, record, shown, found.units)
+    return draw_record(title, found, shown)
 
 
 def _within(period: Period, found: PointHistory) -> slice:

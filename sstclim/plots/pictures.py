@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from sstclim.config import DetectSettings
 from sstclim.errors import InputError
 from sstclim.plots import baselines, canvas, events, products, rmse
+from sstclim.plots.kinds import BASELINE, DATA, ERRORS, kind_of
 from sstclim.plots.request import Request
-from sstclim.plots.stored import BASELINE, DATA, ERRORS, kind_of
 
 
 def plot(request: Request, detection: Callable[[], DetectSettings], output: str) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-from array import array
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -21,9 +20,9 @@ from sstclim.plots.canvas import at_place, labelled, short_name
 from sstclim.plots.curves import draw_bars
 from sstclim.plots.maps import Marks, Panel, Scale, draw_maps
 from sstclim.plots.request import Request
-from sstclim.plots.stored import floats, opened, part
 from sstclim.plots.view import Floats, gather, make_view, nearest_cell
-from sstclim.saved import NEWEST_FORMAT
+from sstclim.saved.interface import spans
+from sstclim.saved.netcdf import floats, opened, read_grid
 
 _YEARLY = {
     "days": "Days",
@@ -68,23 +67,23 @@ def yearly_picture(request: Request) -> Figure:
             request.allow("one cell's years", "point", "period", "field")
             cell = nearest_cell(product.path, product.grid, request.point)
             place = at_place(cell.lat, cell.lon)
-            if np.isnan(part(days, cell.block, steps[0])).all():
+            if np.isnan(_part(days, cell.block, steps[0])).all():
                 raise InputError(
                     f"{product.path} has no values{place}: it may be land. Try another --point."
                 )
-            values = np.array([part(variable, cell.block, step).item() for step in steps])
+            values = np.array([_part(variable, cell.block, step).item() for step in steps])
             title = f"{product.events}{place}\n{short_name(product.path)}{note}"
             return draw_bars(title, years, values, labelled(_YEARLY[name], units))
 
         request.allow("a yearly map", "period", "region", "field")
 
         def summary(block: Block) -> Floats:
-            maps = (part(variable, block, step) for step in steps)
+            maps = (_part(variable, block, step) for step in steps)
             if name == "intensity_max":
                 total = functools.reduce(np.fmin if product.cold else np.fmax, maps)
             else:
                 total = functools.reduce(np.add, maps) / len(steps)
-            return np.stack([total, part(days, block, steps[0])])
+            return np.stack([total, _part(days, block, steps[0])])
 
         view = make_view(product.path, product.grid, request.region)
         values, at_sea = gather(summary, product.grid, view.cells)
@@ -133,7 +132,7 @@ def categories_picture(request: Request) -> Figure:
             )
         view, step = make_view(product.path, product.grid, request.region), dates.index(day)
         (values,) = gather(
-            lambda block: part(variable, block, step)[None], product.grid, view.cells
+            lambda block: _part(variable, block, step)[None], product.grid, view.cells
         )
     title = f"{product.events} on {day}\n{short_name(product.path)}"
     scale: Scale = "cold categories" if product.cold else "warm categories"
@@ -143,12 +142,6 @@ def categories_picture(request: Request) -> Figure:
 @contextlib.contextmanager
 def _open(path: str) -> Iterator[_Product]:
     with opened(path) as dataset:
-        version = getattr(dataset, "sstclim_format", NEWEST_FORMAT)
-        if not isinstance(version, (int, np.integer)) or version > NEWEST_FORMAT:
-            raise InputError(
-                f"{path} is in format {version}, and this sstclim reads formats up to "
-                f"{NEWEST_FORMAT}. Upgrade sstclim, or compute the file again."
-            )
         for name in ("lat", "lon", "year" if dataset.sstclim_product == "yearly" else "time"):
             if name not in dataset.variables or not dataset[name].ndim or not dataset[name].size:
                 raise _altered(path, f"it lacks {name}")
@@ -156,10 +149,11 @@ def _open(path: str) -> Iterator[_Product]:
             cold = bool(json.loads(dataset.sstclim_settings)["cold"])
         except (AttributeError, ValueError, KeyError, TypeError):
             raise _altered(path, "it does not say whether its events are warm or cold") from None
-        lat, lon = floats(dataset["lat"][...]), floats(dataset["lon"][...])
-        rows, cols = lat.shape if lat.ndim == 2 else (lat.size, lon.size)
-        grid = Grid(rows, cols, array("d", lat.tobytes()), array("d", lon.tobytes()), lat.ndim == 2)
-        yield _Product(path, dataset, grid, cold)
+        yield _Product(path, dataset, read_grid(dataset, path), cold)
+
+
+def _part(variable: netCDF4.Variable[Any], block: Block, step: int) -> Floats:
+    return floats(variable[(step, *spans(block))])
 
 
 def _altered(path: str, how: str) -> InputError:

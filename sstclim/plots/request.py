@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from sstclim.config import Region
-from sstclim.days import Date, MonthDay, year_axis
+from sstclim.days import Date, MonthDay
 from sstclim.errors import InputError
+from sstclim.tables.baseline import ANY_CALENDARS_DAYS
 
 _DATE = r"(\d{4})-(\d\d)-(\d\d)"
-_ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
 
 
 class Period(NamedTuple):
@@ -51,7 +51,7 @@ class Request:
 
 def read_day(text: str) -> MonthDay | Date:
     match = re.fullmatch(r"(?:(\d{4})-)?(\d\d?)-(\d\d?)", text, re.ASCII)
-    if not match or (day := MonthDay(int(match[2]), int(match[3]))) not in _ANY_CALENDARS_DAYS:
+    if not match or (day := MonthDay(int(match[2]), int(match[3]))) not in ANY_CALENDARS_DAYS:
         raise InputError(f"--day {text} is no day. Write it as 07-15, or as 2011-02-28.")
     return Date(int(match[1]), *day) if match[1] else day
 
@@ -63,7 +63,7 @@ def read_period(text: str) -> Period:
     elif match := re.fullmatch(rf"{_DATE}\.\.{_DATE}", text, re.ASCII):
         numbers = [int(each) for each in match.groups()]
         period = Period(Date(*numbers[:3]), Date(*numbers[3:]))
-    if not period or period.first > period.last or {d[1:] for d in period} - _ANY_CALENDARS_DAYS:
+    if not period or period.first > period.last or {d[1:] for d in period} - ANY_CALENDARS_DAYS:
         raise InputError(
             f"--period {text} is no period. Write it as 2011, 2010-2012 or 2010-10-01..2011-06-30."
         )

@@ -13,9 +13,9 @@ from sstclim.tables.numbers import is_fill, read_numbers
 from sstclim.tables.rows import Column, column, read_rows
 
 ABOUT = "sstclim"  # the column whose one filled cell says, in JSON, how the baseline was made
+ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
 
 _THRESHOLD = re.compile(r"thresh_p([0-9]{1,3}(?:p[0-9]+)?)")
-_ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
 _USUAL_PERCENTILE = 90.0
 
 
@@ -119,7 +119,7 @@ def _days(path: str, columns: dict[str, Column]) -> list[MonthDay]:
     if "month" in columns and "day" in columns:
         days = list(map(MonthDay, _counts(columns["month"], 12), _counts(columns["day"], 31)))
         for at, day in enumerate(days):
-            if day not in _ANY_CALENDARS_DAYS:
+            if day not in ANY_CALENDARS_DAYS:
                 raise columns["day"].fault(at, f"is no day of month {day.month}. Correct it.")
         return days
     if "doy" not in columns:

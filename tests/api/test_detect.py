@@ -116,3 +116,20 @@ def test_cells_without_places_are_matched_by_their_dimensions(source):
     found, expected = sstclim.detect(sst, climatology=baseline), sstclim.detect(sst, years=YEARS)
     for name in "cell", "date_start":
         np.testing.assert_array_equal(found[name], expected[name])
+
+
+def test_cells_without_places_are_matched_by_their_labels(tmp_path):
+    values = weather(740, 1, 4, seed=1) + np.arange(4)
+    sst = xarray.load_dataset(write_sst(tmp_path / "sst.nc", values)).sst.isel(lat=0, drop=True)
+    sst = sst.rename(lon="buoy").assign_coords(buoy=list("abcd"))
+    baseline = sstclim.climatology(sst, years=YEARS, preset="hobday")
+    for buoys in list("dcba"), list("db"):
+        found = sstclim.detect(sst.sel(buoy=buoys), climatology=baseline)
+        expected = sstclim.detect(sst.sel(buoy=buoys), years=YEARS)
+        assert found.sizes["event"] > 0
+        for name in "cell", "date_start":
+            np.testing.assert_array_equal(found[name], expected[name])
+    with pytest.raises(sstclim.InputError, match="labels along buoy"):
+        sstclim.detect(sst.assign_coords(buoy=list("abcz")), climatology=baseline)
+    with pytest.raises(sstclim.InputError, match="Give the Dataset"):
+        sstclim.detect(sst, climatology=baseline["thresh"])

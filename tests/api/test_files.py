@@ -1,3 +1,4 @@
+import copy
 import gc
 import json
 import os
@@ -191,10 +192,29 @@ def test_write_refuses_what_it_cannot_do(grid, tmp_path):
         result.write(tmp_path / "file" / "out.nc")
     with pytest.warns(SstclimWarning, match="compress has no effect"):
         result.write(tmp_path / "folder", compress=1)
-    result.seas = result.seas[:, :2]
-    with pytest.raises(InputError, match="changed shape"):
-        result.write(tmp_path / "out.nc")
     assert sorted(os.listdir(tmp_path)) == ["file", "folder"]
+
+
+def test_no_changed_value_can_be_written_under_the_jobs_fingerprint(grid):
+    made = climatology(grid, **JOB, percentile=(10, 90), count=True)
+    for result in made, pickle.loads(pickle.dumps(made)), copy.deepcopy(made):
+        for name in "seas", "thresh", "count", "doy", "month", "day", "lat", "lon":
+            array = getattr(result, name)
+            assert_array_equal(array, getattr(made, name))
+            with pytest.raises(ValueError, match="read-only"):
+                array[0] += 1
+            with pytest.raises(ValueError, match="WRITEABLE"):
+                array.flags.writeable = True
+
+
+def test_a_changed_copy_is_saved_without_a_fingerprint_and_is_not_resumed(grid, command):
+    pytest.importorskip("xarray")
+    result = climatology(grid, **JOB)
+    changed = result.to_xarray().copy(deep=True)
+    changed["thresh"] += 1
+    changed.to_netcdf("out.nc")
+    command(grid, *FLAGS, "-o", "out.nc", "--resume")
+    assert_array_equal(oracle.stored("out.nc")["thresh"], result.thresh.astype("f4"))
 
 
 def test_a_report_is_saved(grid, tmp_path):
@@ -277,23 +297,16 @@ def test_a_call_leaves_no_descriptor_or_thread(grid, tmp_path):
     assert held()[1] <= threads + 1 < threads + len(kept)  # the last may still be on its way out
 
 
-def test_the_package_is_small_and_files_need_no_xarray(grid):
+def test_importing_needs_no_numpy_and_files_need_no_xarray(grid):
     program = f"""
 import sys, sstclim
 assert "numpy" not in sys.modules
 sys.modules["xarray"] = None
 result = sstclim.climatology({str(grid)!r})
-print(*[name for name in dir(result) if not name.startswith("_")])
-print(*dir(sstclim))
 try:
     result.to_xarray()
 except sstclim.ResourceError as error:
     print(error)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
-    assert printed == [
-        "count day doy lat lon month percentile seas thresh to_xarray units write years",
-        "Climatology Heatwaves InputError ResourceError SstclimError SstclimWarning __version__ "
-        "climatology detect",
-        "to_xarray needs xarray. Run `pip install xarray`.",
-    ]
+    assert printed == ["to_xarray needs xarray. Run `pip install xarray`."]

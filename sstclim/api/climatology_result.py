@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import importlib.util
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +12,9 @@ from numpy.typing import NDArray
 
 from sstclim import write
 from sstclim.api.calling import Warner, resources_for
+from sstclim.api.sealed import Sealed, import_optional, places, seal
 from sstclim.config import Shard, from_keywords
-from sstclim.errors import InputError, ResourceError
+from sstclim.errors import InputError
 from sstclim.model import Block
 from sstclim.plan import Job
 from sstclim.team import Team
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     import xarray
 
 
-class Climatology:
-    """What `sstclim.climatology` gives for files. Missing values are NaN.
+class Climatology(Sealed):
+    """What `sstclim.climatology` gives for files. Missing values are NaN, and arrays are read-only.
 
     seas        the mean, float64 (doy, lat, lon)
     thresh      the percentile, likewise; with a leading axis if there are several
@@ -37,23 +37,21 @@ class Climatology:
     units       of `seas` and `thresh`
     """
 
-    def __init__(self, job: Job, arrays: ArrayOutput) -> None:
-        self._job = job
-        self.percentile: tuple[float, ...] = job.settings.percentile
-        self.seas: NDArray[np.float64] = arrays.values[0]
-        self.thresh: NDArray[np.float64] = arrays.values[
-            1 if len(self.percentile) == 1 else np.s_[1:]
-        ]
-        self.count: NDArray[np.int32] | None = arrays.count
-        dates = [job.axis.dates[day] for day in arrays.days]
-        self.doy: NDArray[np.int32] = np.array(arrays.days, np.int32) + 1
-        self.month: NDArray[np.int32] = np.array([date.month for date in dates], np.int32)
-        self.day: NDArray[np.int32] = np.array([date.day for date in dates], np.int32)
-        shape = (job.grid.rows, job.grid.cols) if job.grid.curvilinear else (-1,)
-        self.lat: NDArray[np.float64] = np.array(job.grid.lat, np.float64).reshape(shape)
-        self.lon: NDArray[np.float64] = np.array(job.grid.lon, np.float64).reshape(shape)
-        self.years: tuple[int, int] = job.years
-        self.units: str = job.index.units
+    seas: NDArray[np.float64]
+    thresh: NDArray[np.float64]
+    count: NDArray[np.int32] | None
+    doy: NDArray[np.int32]
+    month: NDArray[np.int32]
+    day: NDArray[np.int32]
+    lat: NDArray[np.float64]
+    lon: NDArray[np.float64]
+    percentile: tuple[float, ...]
+    years: tuple[int, int]
+    units: str
+    _job: Job
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_read_only(state))
 
     def __repr__(self) -> str:
         days, rows, cols = self.seas.shape
@@ -63,8 +61,7 @@ class Climatology:
 
     def to_xarray(self) -> xarray.Dataset:
         """A Dataset laid out as the CF file is, but always in float64. It shares these arrays."""
-        if importlib.util.find_spec("xarray") is None:
-            raise ResourceError("to_xarray needs xarray. Run `pip install xarray`.")
+        import_optional("xarray", "to_xarray")
         from sstclim.api.dataset import make_dataset
         from sstclim.write.netcdf import LATITUDE, LONGITUDE
 
@@ -81,7 +78,7 @@ class Climatology:
         return make_dataset(self._job, self.seas, self.thresh, self.count, dims, coords)
 
     def write(self, path: str | os.PathLike[str], *, compress: int | None = None) -> None:
-        """Writes one CF file if `path` ends in `.nc`, and otherwise a folder with a file a day.
+        """Writes a CF file for `NAME.nc`, one cell's table for `NAME.csv`, and else a file a day.
 
         `compress` is a deflate level for the CF file; by default, that given to `climatology`.
         """
@@ -95,7 +92,9 @@ class Climatology:
                 raise InputError(f"Shard {job.shard} has no days to write. Use fewer shards.")
             job = dataclasses.replace(job, all_days=job.days, shard=Shard(0, 1))
         block = Block(0, job.grid.rows, 0, job.grid.cols)
-        arrays = self._fields()
+        thresholds = [self.thresh] if len(self.percentile) == 1 else list(self.thresh)
+        counts = [] if self.count is None else [self.count]
+        arrays: list[NDArray[Any]] = [self.seas, *thresholds, *counts]
         with Warner() as warner, contextlib.closing(Team(1)) as team:
             if settings.compress and not write.is_single_file(settings.output):
                 warner.warned("compress has no effect on a folder of days; it needs FILE.nc.")
@@ -107,12 +106,28 @@ class Climatology:
                     output.write(block, [write.Day(day, [each.data for each in maps])])
                 output.finish()
 
-    def _fields(self) -> list[NDArray[Any]]:
-        job = self._job
-        thresholds = [self.thresh] if len(job.settings.percentile) == 1 else list(self.thresh)
-        arrays = [self.seas, *thresholds, *([] if self.count is None else [self.count])]
-        # The native writer trusts these sizes, and the caller may have replaced an attribute.
-        shape = (len(job.days), job.grid.rows, job.grid.cols)
-        if [array.shape for array in arrays] != [shape] * job.statistic.fields:
-            raise InputError("The arrays have changed shape. Save them with xarray instead.")
-        return arrays
+
+def make_climatology(job: Job, arrays: ArrayOutput) -> Climatology:
+    percentile, dates = job.settings.percentile, [job.axis.dates[day] for day in arrays.days]
+    attributes = {
+        "seas": arrays.values[0],
+        "thresh": arrays.values[1] if len(percentile) == 1 else arrays.values[1:],
+        "count": arrays.count,
+        "doy": np.array(arrays.days, np.int32) + 1,
+        "month": np.array([date.month for date in dates], np.int32),
+        "day": np.array([date.day for date in dates], np.int32),
+        **places(job.grid),
+    }
+    labels = {"percentile": percentile, "years": job.years, "units": job.index.units}
+    return seal(Climatology, **_read_only(attributes), **labels, _job=job)
+
+
+def _read_only(attributes: dict[str, Any]) -> dict[str, Any]:
+    """`write` stamps the job's settings and fingerprint on the values, so they must stay its own.
+
+    NumPy lets an array be made writable again, unless it lies in a read-only buffer.
+    """
+    return {
+        name: np.asarray(each.data.toreadonly()) if isinstance(each, np.ndarray) else each
+        for name, each in attributes.items()
+    }

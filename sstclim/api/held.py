@@ -1,0 +1,108 @@
+"""A result of `sstclim.climatology`, offered to `detect` as a saved one would be."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sstclim.api.calling import is_xarray
+from sstclim.api.climatology_result import Climatology
+from sstclim.days import MonthDay
+from sstclim.errors import InputError
+from sstclim.model import Block, Grid
+from sstclim.saved.interface import SavedClimatology, spans
+from sstclim.saved.provenance import check_format, read_provenance
+from sstclim.write.identity import attributes
+
+if TYPE_CHECKING:
+    import xarray
+
+_SUBJECT = "The climatology"
+
+
+class _Held(SavedClimatology):
+    def __init__(
+        self,
+        grid: Grid,
+        dates: tuple[Any, Any],
+        fields: list[NDArray[Any]],
+        percentiles: tuple[float, ...] | None,
+        units: str,
+        described: Mapping[str, Any],
+    ) -> None:
+        """`dates` is months and days. A field, the mean or a threshold, is [day][cells ...]."""
+        self.path, self.grid, self.percentiles, self.units = _SUBJECT, grid, percentiles, units
+        self.single = fields[1].dtype.itemsize < 8
+        self.settings, self.calendar, self.rounded = read_provenance(_SUBJECT, described)
+        self._steps = {MonthDay(int(m), int(d)): step for step, (m, d) in enumerate(zip(*dates))}
+        self.days, self._fields = tuple(sorted(self._steps)), fields
+
+    def read_block(self, day: MonthDay, block: Block) -> NDArray[np.float64]:
+        step, shape = self._steps[day], (self.grid.rows, self.grid.cols)
+        maps = [np.reshape(field[step], shape)[spans(block)] for field in self._fields]
+        return np.array(maps, np.float64)
+
+
+def held_baseline(given: Any, source: xarray.DataArray | None = None) -> SavedClimatology | None:
+    """None for anything else, such as a path. `source` is the input, unless that is files."""
+    if isinstance(given, Climatology):
+        job = given._job
+        fields = [given.seas, *(given.thresh if len(given.percentile) > 1 else [given.thresh])]
+        dates = given.month, given.day
+        return _Held(job.grid, dates, fields, given.percentile, given.units, attributes(job))
+    if is_xarray(given, ["DataArray"]):
+        raise InputError(f"{_SUBJECT} is one array. Give the Dataset, with both seas and thresh.")
+    return _from_dataset(given, source) if is_xarray(given, ["Dataset"]) else None
+
+
+def _from_dataset(given: xarray.Dataset, source: xarray.DataArray | None) -> SavedClimatology:
+    from sstclim.api.array_index import grid_of
+
+    check_format(_SUBJECT, given.attrs)
+    lacking = [name for name in ("seas", "thresh", "month", "day") if name not in given.variables]
+    if lacking or "doy" not in given["seas"].dims:
+        raise InputError(
+            f"{_SUBJECT} has no {lacking[0] if lacking else 'dimension doy'}. "
+            "Give a result of sstclim.climatology, or the path of a file."
+        )
+    if source is not None:
+        given = _in_order_of(source, given)
+    grid, dims = grid_of(given["seas"], "doy", _SUBJECT)
+    thresh = given["thresh"]
+    percentiles = None
+    if "percentile" in given.variables:
+        percentiles = tuple(np.ravel(given["percentile"].values).tolist())
+    if "percentile" not in thresh.dims:
+        thresh = thresh.drop_vars("percentile", errors="ignore").expand_dims("percentile")
+    seas = given["seas"].transpose("doy", *dims).values
+    return _Held(
+        grid,
+        (given["month"].values, given["day"].values),
+        [seas, *thresh.transpose("percentile", "doy", *dims).values],
+        percentiles,
+        str(thresh.attrs.get("units", "")),
+        given.attrs,
+    )
+
+
+def _in_order_of(source: xarray.DataArray, given: xarray.Dataset) -> xarray.Dataset:
+    """Cells without latitude and longitude are matched by position, so labels must agree first."""
+    from sstclim.api.labels import find_places
+
+    if any(place is None for place in find_places(given, "doy")):
+        for dim, labels in source.indexes.items():
+            if dim not in given["seas"].dims or dim not in given.indexes:
+                continue
+            held = given.indexes[dim]
+            if held.equals(labels):
+                continue
+            if not (held.is_unique and labels.isin(held).all()):
+                raise InputError(
+                    f"{_SUBJECT} lacks or repeats some of the input's labels along {dim}. "
+                    "Compute one from this input."
+                )
+            given = given.isel({dim: held.get_indexer(labels)})
+    return given.transpose(*source.dims, ..., missing_dims="ignore")

@@ -1,0 +1,60 @@
+"""An xarray source, as the catalog would see a file."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import xarray
+
+from sstclim.api import labels
+from sstclim.api.meaning import Meaning, find_meaning
+from sstclim.catalog.variables import is_sst
+from sstclim.config import DetectSettings, Settings
+from sstclim.errors import InputError
+
+
+class Interpreted(NamedTuple):
+    array: xarray.DataArray  # the chosen cells of the chosen variable
+    name: str
+    dates: labels.Dates
+    meaning: Meaning
+    notes: list[str]
+
+
+def interpret(
+    source: xarray.DataArray | xarray.Dataset, settings: Settings | DetectSettings
+) -> Interpreted:
+    array = choose_variable(source, settings.variable)
+    name = "data" if array.name is None else str(array.name)
+    subject = f"The array {name}"
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{subject} holds {array.dtype}, and no real numbers. Convert it first.")
+    dates = labels.find_dates(array, subject)
+    meaning = find_meaning(array, subject)
+    array = labels.choose_cells(array, dates.dim, settings.level, settings.region, subject)
+    notes = [*meaning.notes, *_averaging(dates.steps, subject)]
+    return Interpreted(array, name, dates, meaning, notes)
+
+
+def choose_variable(
+    source: xarray.DataArray | xarray.Dataset, name: str | None
+) -> xarray.DataArray:
+    if isinstance(source, xarray.DataArray):
+        if name not in (None, str(source.name)):
+            raise InputError(f"variable is {name}, but the array is {source.name}. Leave it out.")
+        return source
+    arrays = {str(key): array for key, array in source.data_vars.items()}
+    likely = [key for key, array in arrays.items() if is_sst(labels.as_variable(array))]
+    choices = [name] if name else likely or list(arrays)
+    if len(choices) != 1 or choices[0] not in arrays:
+        raise InputError(
+            f"Name one of the Dataset's variables with variable=: {', '.join(arrays)}."
+        )
+    return arrays[choices[0]]
+
+
+def _averaging(steps: dict[int, tuple[int, ...]], subject: str) -> list[str]:
+    most = max(map(len, steps.values()))
+    short = sum(len(each) < most for each in steps.values())
+    fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
+    return [f"{subject} has {most} steps a day, which are averaged to days.{fewer}"] * (most > 1)

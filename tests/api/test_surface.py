@@ -1,0 +1,91 @@
+"""All that is public. A release may add to it, and may neither remove nor rename anything."""
+
+import inspect
+
+import pytest
+from heatwave_cases import weather, write_sst
+
+import sstclim
+
+SHARED_KEYWORDS = """
+    backend input level memory method min_samples output percentile precision preset quiet region
+    report shard skip_bad_files smooth strict threads variable verbose window years"""
+SURFACE = {
+    "sstclim": """Climatology Heatwaves InputError ResourceError SstclimError SstclimWarning
+        climatology(source=None,**settings) detect(source=None,**settings)""",
+    "climatology keywords": f"{SHARED_KEYWORDS} compress count days gpus_per_node resume",
+    "detect keywords": f"{SHARED_KEYWORDS} categories climatology cold max_gap min_duration yearly",
+    "Climatology": """count day doy lat lon month percentile seas thresh units years
+        to_xarray() write(path,*,compress=None)""",
+    "Heatwaves": "categories events lat lon time units year yearly to_pandas() to_xarray()",
+    "Heatwaves.events": """cell category date_end date_peak date_start duration lat lon rate_decline
+        rate_onset intensity_cumulative intensity_max intensity_mean intensity_var""",
+    "Heatwaves.yearly": "count days intensity_cumulative intensity_max",
+    "SstclimError": "Exception exit_status",
+    "InputError": "SstclimError ValueError exit_status",
+    "ResourceError": "SstclimError RuntimeError exit_status",
+    "SstclimWarning": "UserWarning",
+}
+
+
+def members(owner, inherited=()):
+    for name in set(dir(owner)).difference(inherited):
+        if not name.startswith("_"):
+            yield name + parameters(getattr(owner, name))
+
+
+def parameters(member):
+    if not inspect.isroutine(member):
+        return ""
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(member).parameters.values()]
+    return str(inspect.Signature(bare)).replace(" ", "")
+
+
+def keywords(function):
+    with pytest.raises(sstclim.InputError, match="There are: ") as caught:
+        function(xxxxxx=1)
+    return str(caught.value).partition("There are: ")[2].rstrip(".").split(", ")
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_sst(tmp_path / "sst.nc", weather(730, 2, 2))
+
+
+def test_the_public_surface_is_as_promised(source):
+    events = sstclim.detect(source, years="2001-2002", yearly=True)
+    found = {
+        "sstclim": members(sstclim),
+        "climatology keywords": keywords(sstclim.climatology),
+        "detect keywords": keywords(sstclim.detect),
+        "Climatology": members(sstclim.climatology(source)),
+        "Heatwaves": members(events),
+        "Heatwaves.events": events.events,
+        "Heatwaves.yearly": events.yearly,
+    }
+    for name in "SstclimError", "InputError", "ResourceError", "SstclimWarning":
+        kind = getattr(sstclim, name)
+        found[name] = [*(base.__name__ for base in kind.__bases__), *members(kind, dir(Exception))]
+    assert {key: sorted(names) for key, names in found.items()} == {
+        key: sorted(names.split()) for key, names in SURFACE.items()
+    }
+    assert sorted(sstclim.__all__) == dir(sstclim)
+    assert "__version__" in sstclim.__all__
+
+
+def test_callers_neither_make_nor_alter_results(source):
+    for result in sstclim.climatology(source), sstclim.detect(source, years="2001-2002"):
+        with pytest.raises(TypeError, match="is a result"):
+            type(result)()
+        with pytest.raises(AttributeError, match="Cannot change units"):
+            result.units = "K"
+        with pytest.raises(AttributeError, match="Cannot change lat"):
+            del result.lat
+
+
+@pytest.mark.parametrize("function", [sstclim.climatology, sstclim.detect])
+def test_an_error_is_of_a_public_class_and_no_subclass(source, function):
+    source.write_bytes(source.read_bytes()[:5000])
+    with pytest.raises(sstclim.InputError, match=r"sst\.nc .* Download it again") as caught:
+        function(source, years="2001-2002")
+    assert (caught.type, vars(caught.value)) == (sstclim.InputError, {})
