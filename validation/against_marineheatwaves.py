@@ -3,17 +3,15 @@
 
 from __future__ import annotations
 
-import argparse
 import csv
 import sys
-import tempfile
 from pathlib import Path
 
 import netCDF4
 import numpy as np
 from checking import (
     Difference,
-    add_command_arguments,
+    check_backends,
     check_grid,
     data_file,
     positions,
@@ -85,18 +83,5 @@ def check_backend(backend: str, data: Path, command: str | None, work: Path) -> 
     return passed
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the data folder of validation/README.md")
-    add_command_arguments(parser)
-    args = parser.parse_args()
-
-    passed = True
-    for backend in args.backends:
-        with tempfile.TemporaryDirectory() as work:
-            passed &= check_backend(backend, args.data, args.sstclim, Path(work))
-    return 0 if passed else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(check_backends(__doc__, check_backend))

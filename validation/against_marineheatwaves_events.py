@@ -3,14 +3,12 @@
 
 from __future__ import annotations
 
-import argparse
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 from against_marineheatwaves import SERIES, read_columns, write_point
-from checking import Difference, add_command_arguments, data_file, run_sstclim
+from checking import Difference, check_backends, data_file, run_sstclim
 
 JOB = ("--years", "1983-2012", "--precision", "exact")
 EQUAL = {"date_start": "U10", "date_peak": "U10", "date_end": "U10", "duration": "i4"}
@@ -65,18 +63,5 @@ def check_backend(backend: str, data: Path, command: str | None, work: Path) -> 
     return passed
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the data folder of validation/README.md")
-    add_command_arguments(parser)
-    args = parser.parse_args()
-
-    passed = True
-    for backend in args.backends:
-        with tempfile.TemporaryDirectory() as work:
-            passed &= check_backend(backend, args.data, args.sstclim, Path(work))
-    return 0 if passed else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(check_backends(__doc__, check_backend))

@@ -8,6 +8,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -32,6 +34,20 @@ def add_command_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sstclim", metavar="PATH", help="the command (default: beside this Python, or on PATH)"
     )
+
+
+def check_backends(description: str, check: Callable[[str, Path, str | None, Path], bool]) -> int:
+    """The exit status of a script that runs `check(backend, data, command, empty folder)`."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the data folder of validation/README.md")
+    add_command_arguments(parser)
+    args = parser.parse_args()
+
+    passed = True
+    for backend in args.backends:
+        with tempfile.TemporaryDirectory() as work:
+            passed &= check(backend, args.data, args.sstclim, Path(work))
+    return 0 if passed else 1
 
 
 def data_file(folder: Path, name: str) -> Path:

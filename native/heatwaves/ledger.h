@@ -10,7 +10,7 @@
 
 namespace sstclim {
 
-// As RECORD in sstclim/heatwaves/records.py. Days count from the first of the input.
+// As EVENT in sstclim/heatwaves/events.py. Days count from the first of the input.
 struct Event {
   int32_t cell, start, peak, end, category, unused;
   double max, cumulative, deviation, onset, decline;

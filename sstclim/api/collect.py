@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from sstclim.api.heatwaves_result import Columns, Heatwaves, make_heatwaves
 from sstclim.errors import ResourceError, show_bytes
 from sstclim.heatwaves import categories, table, yearly
+from sstclim.heatwaves.draft import Draft
 from sstclim.heatwaves.events import Findings, Parcel
-from sstclim.heatwaves.files import Draft, spare_inputs
+from sstclim.heatwaves.paths import spare_inputs
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.run import find_all, write_products
 from sstclim.heatwaves.scratch import Scratch

@@ -12,7 +12,7 @@ from sstclim.api.heatwaves_result import Heatwaves
 from sstclim.api.held import held_baseline
 from sstclim.config import DetectSettings, from_detect_keywords
 from sstclim.errors import InputError
-from sstclim.heatwaves.files import check_names
+from sstclim.heatwaves.paths import check_names
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.run import skipping_bad_files
 from sstclim.heatwaves.scratch import Scratch

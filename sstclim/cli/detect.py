@@ -6,7 +6,7 @@ import argparse
 import time
 
 from sstclim.config import add_detect_arguments, from_detect_arguments
-from sstclim.errors import show_bytes
+from sstclim.errors import counted, show_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     start, settings = time.perf_counter(), from_detect_arguments(args)
-    from sstclim.errors import counted
     from sstclim.pipeline.prepare import in_background, open_archive
     from sstclim.progress import Terminal
     from sstclim.resources import discover, peak_resident_bytes
@@ -24,7 +23,7 @@ def main(args: argparse.Namespace) -> int:
     terminal = Terminal(settings.baseline, resources.hints)
     # The input is indexed while NumPy is imported.
     indexing = in_background(lambda: open_archive(settings.baseline, resources))
-    from sstclim.heatwaves.files import paths_of
+    from sstclim.heatwaves.paths import paths_of
     from sstclim.heatwaves.run import run
 
     def tell(line: str) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.heatwaves import description
+from sstclim.heatwaves.draft import Draft
 from sstclim.heatwaves.engine import LAND, Painter
-from sstclim.heatwaves.files import Draft
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
 

@@ -8,7 +8,8 @@ from sstclim import pipeline
 from sstclim.config import Shard
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
-from sstclim.heatwaves.thresholds import Thresholds, choose_percentile, departures, empty_maps
+from sstclim.heatwaves.suitability import choose_percentile, departures
+from sstclim.heatwaves.thresholds import Thresholds, empty_maps
 from sstclim.model import Block
 from sstclim.plan import Job
 from sstclim.resources import Resources

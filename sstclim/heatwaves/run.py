@@ -15,9 +15,10 @@ from sstclim.config import DetectSettings
 from sstclim.errors import BadFileError, show_bytes
 from sstclim.heatwaves import report
 from sstclim.heatwaves.categories import begin_categories, painter
+from sstclim.heatwaves.draft import Draft
 from sstclim.heatwaves.engine import Painter
 from sstclim.heatwaves.events import Findings
-from sstclim.heatwaves.files import Draft, check_names, paths_of, spare_inputs
+from sstclim.heatwaves.paths import check_names, paths_of, spare_inputs
 from sstclim.heatwaves.record import Record, make_record
 from sstclim.heatwaves.schedule import fit
 from sstclim.heatwaves.scratch import Scratch

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sstclim import _native
 from sstclim.errors import ResourceError, show_bytes
 from sstclim.heatwaves.compiled import undecided_days
+from sstclim.heatwaves.events import EVENT
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
 from sstclim.model import TILE_CELLS, Block, Chunked, Selection
@@ -85,7 +86,7 @@ def fit(search: Search, resources: Resources, paints: bool) -> Schedule:
             # The bands' memory is free again when the events are written.
             spare = min(room - _padded(tiling.most_cells) * each, (room - _WRITING_BYTES) // 2)
             most_events = cells * (days // undecided_days(search.rule) + 1)
-            ledger_bytes = max(min(spare, 64 * most_events), 0)
+            ledger_bytes = max(min(spare, EVENT.itemsize * most_events), 0)
             best = Schedule(bands, [], length, slots, threads, ledger_bytes, visits)
     if best is None:
         needed = -(-(taken + per_thread + 2 * least + _WRITING_BYTES) // 10**7) * 10

@@ -13,7 +13,8 @@ from sstclim.errors import InputError
 from sstclim.heatwaves.computed import compute_thresholds
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
-from sstclim.heatwaves.thresholds import Thresholds, choose_percentile
+from sstclim.heatwaves.suitability import choose_percentile
+from sstclim.heatwaves.thresholds import Thresholds
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import Coding
 from sstclim.pipeline import Observer

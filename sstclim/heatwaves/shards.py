@@ -21,9 +21,10 @@ from sstclim._version import __version__
 from sstclim.config import Shard
 from sstclim.errors import ResourceError
 from sstclim.heatwaves import description
+from sstclim.heatwaves.draft import Draft
 from sstclim.heatwaves.engine import Painter
 from sstclim.heatwaves.events import EVENT, Findings, Parcel
-from sstclim.heatwaves.files import Draft, paths_of
+from sstclim.heatwaves.paths import paths_of
 from sstclim.heatwaves.scratch import read_array
 from sstclim.heatwaves.search import Search
 from sstclim.write.draft import remove, writing

@@ -15,7 +15,8 @@ from sstclim.days import LEAP_DAY, MonthDay
 from sstclim.errors import InputError
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
-from sstclim.heatwaves.thresholds import Maps, Thresholds, choose_percentile, departures, empty_maps
+from sstclim.heatwaves.suitability import choose_percentile, departures
+from sstclim.heatwaves.thresholds import Maps, Thresholds, empty_maps
 from sstclim.model import Grid
 from sstclim.resources import Resources
 from sstclim.saved import SavedClimatology

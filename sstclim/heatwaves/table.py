@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sstclim import _native
 from sstclim.heatwaves import description
 from sstclim.heatwaves.description import dated, measured
+from sstclim.heatwaves.draft import Draft
 from sstclim.heatwaves.events import EVENT, Events, Findings, Parcel
-from sstclim.heatwaves.files import Draft
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from sstclim.heatwaves import description
 from sstclim.heatwaves.description import measured
+from sstclim.heatwaves.draft import Draft
 from sstclim.heatwaves.events import Findings, Parcel
-from sstclim.heatwaves.files import Draft
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.search import Search
 
