@@ -36,8 +36,11 @@ def samples_in(slot: memoryview, days: int, coding: Coding) -> NDArray[Any]:
     return np.frombuffer(slot, "f8" if coding.exact else "i2").reshape(-1, days, TILE_CELLS)
 
 
+def missing_sample(coding: Coding) -> float:
+    return -np.inf if coding.exact else -32768
+
+
 def decode(samples: NDArray[Any], coding: Coding) -> NDArray[np.float64]:
     """NaN where missing."""
-    if coding.exact:
-        return np.where(np.isneginf(samples), np.nan, samples)
-    return np.where(samples == -32768, np.nan, samples * coding.scale + coding.offset)
+    values = samples if coding.exact else samples * coding.scale + coding.offset
+    return np.where(samples == missing_sample(coding), np.nan, values)

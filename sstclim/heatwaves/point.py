@@ -19,6 +19,7 @@ from sstclim.heatwaves.run import warn_of_input
 from sstclim.heatwaves.schedule import Schedule
 from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.search import check_settings, make_search
+from sstclim.heatwaves.spot_checks import SpotChecks
 from sstclim.heatwaves.stream import load_band, read_ahead
 from sstclim.heatwaves.twin import find_events, series_of
 from sstclim.model import Block, Grid
@@ -80,6 +81,10 @@ def history(
         with contextlib.closing(Team(schedule.threads)) as team:
             reader = Reader(team, record.sources, search.coding, days)
             ((slot, _),) = read_ahead(search, schedule, reader, block)
+        checks = SpotChecks(search)
+        checks.look(band, slot, days, range(days))
+        for doubt in checks.warnings():
+            warner.warned(doubt)
         series = series_of(search, band, slot, 0)
         category = find_events(*series, search.rule)[1]
         assert lat is not None

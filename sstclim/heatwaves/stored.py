@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.catalog.header import Attribute, Variable
-from sstclim.catalog.units import is_kelvin, stated_units
+from sstclim.catalog.units import KELVIN_SIZES, is_kelvin, stated_units
 from sstclim.compare.cells import ABSENT, locate
 from sstclim.days import LEAP_DAY, MonthDay
 from sstclim.errors import InputError
@@ -17,7 +17,7 @@ from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.suitability import choose_percentile, departures
 from sstclim.heatwaves.thresholds import Maps, Thresholds, empty_maps
-from sstclim.model import Grid
+from sstclim.model import CELSIUS, Grid
 from sstclim.resources import Resources
 from sstclim.saved import SavedClimatology
 
@@ -39,6 +39,8 @@ def stored_thresholds(
     record.require(offered, saved.path, "Compute it with --days all, or leave those days out.")
     days = sorted(offered.intersection(record.days_of_year))
 
+    if record.index.units == CELSIUS and saved.settings is None:
+        _check_size(saved)
     percentile, level = None, 0
     if saved.percentiles:
         percentile = choose_percentile(record.settings, saved.percentiles, saved.path)
@@ -102,6 +104,17 @@ def _match_cells(saved: SavedClimatology, grid: Grid) -> NDArray[np.int64]:
     return cells
 
 
+def _check_size(saved: SavedClimatology) -> None:
+    """Another program's may not state its units, or keep a label from before a conversion."""
+    seas = saved.read(saved.days[0]).seas
+    valid = seas[~np.isnan(seas)]
+    if valid.size and (typical := np.median(valid)) >= KELVIN_SIZES[0]:
+        raise InputError(
+            f"{saved.path} has values near {typical:.0f}, as if in kelvin, and the input is read "
+            "in °C. Subtract 273.15, or compute a climatology from this input."
+        )
+
+
 def _check_side(saved: SavedClimatology, record: Record, day: MonthDay) -> None:
     """Of a threshold that does not say which percentile it is."""
     seas, (thresh,) = saved.read(day if day in saved.days else saved.days[0])
@@ -117,18 +130,24 @@ def _check_side(saved: SavedClimatology, record: Record, day: MonthDay) -> None:
 
 def _doubts(saved: SavedClimatology, record: Record) -> list[str]:
     settings, doubts = record.settings, []
+    if settings.percentile and not saved.percentiles:
+        doubts.append(f"{saved.path} has one unnamed threshold, so --percentile has no effect.")
     if saved.settings is None:
         doubts.append(
             f"{saved.path} does not say how it was made. Events are Hobday's only if it was "
             "made as --preset hobday makes it."
         )
-        if settings.percentile and not saved.percentiles:
-            doubts.append(f"{saved.path} has one unnamed threshold, so --percentile has no effect.")
         return doubts
     if unlike := departures(saved.settings):
         doubts.append(
             f"{saved.path} has {unlike}, so events differ from those of Hobday's baseline. "
             "For those, compute it with --preset hobday."
+        )
+    level = saved.settings.get("level")
+    if None not in (level, settings.level) and level != settings.level:
+        doubts.append(
+            f"{saved.path} is of level {level}, and the input is read at level {settings.level}. "
+            "Unless those are the same depth, compute it again with this --level."
         )
     precision = saved.settings.get("precision")
     if settings.precision not in (None, precision):

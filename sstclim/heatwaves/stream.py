@@ -9,11 +9,12 @@ import numpy as np
 
 from sstclim import _native, pool
 from sstclim.heatwaves.compiled import CompiledEngine
-from sstclim.heatwaves.engine import Band, Engine, Painter, decode, samples_in
+from sstclim.heatwaves.engine import Band, Engine, Painter
 from sstclim.heatwaves.events import Findings, Ledger
 from sstclim.heatwaves.schedule import Schedule
 from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.search import Search
+from sstclim.heatwaves.spot_checks import SpotChecks
 from sstclim.heatwaves.twin import TwinEngine
 from sstclim.model import TILE_CELLS, Block
 from sstclim.pipeline import Observer
@@ -21,15 +22,13 @@ from sstclim.pipeline.guesses import Guesses
 from sstclim.read import Reader
 from sstclim.team import Team
 
-_LOOKS = 12  # days on which cells without a baseline are checked for data
-
 
 def find(
     search: Search, schedule: Schedule, scratch: Scratch, paint: Painter | None, observer: Observer
 ) -> Findings:
     record, ledger = search.record, Ledger(schedule.ledger_bytes, scratch)
     sea = np.zeros(len(record.cells), bool)
-    unjudged = done = 0
+    checks, done = SpotChecks(search), 0
     with contextlib.closing(Team(schedule.threads)) as team:
         reader = Reader(team, record.sources, search.coding, schedule.slot_days)
         guesses = Guesses(record.sources, search.coding, schedule.slot_days)
@@ -40,26 +39,19 @@ def find(
                 engine = TwinEngine(search, band, ledger, paint)
             else:
                 engine = CompiledEngine(search, band, ledger, paint, team, schedule.slot_days)
-            has_data = np.zeros(block.cells, bool)
-            looks = schedule.batches[:: -(-len(schedule.batches) // _LOOKS)]
             for slot, days in read_ahead(search, schedule, reader, block):
                 if guesses:
                     guesses.confirm(slot, list(record.days[days.start : days.stop]), block.cells)
                 engine.advance(slot, days)
-                if days in looks:
-                    first = samples_in(slot, schedule.slot_days, search.coding)[:, 0]
-                    has_data |= ~np.isnan(decode(first.ravel()[: block.cells], search.coding))
+                checks.look(band, slot, schedule.slot_days, days)
                 done += block.cells * len(days)
                 observer.advanced(done, len(record.cells) * len(record.days))
             sea[band.cells.start - record.cells.start :][: block.cells] = band.sea
-            unjudged += int((has_data & ~band.sea).sum())
             del band, engine, slot  # or two bands would be in memory at once
-    if unjudged:
-        observer.warned(
-            f"{search.thresholds.name} has no values for {unjudged:,} of the cells that have "
-            "data. They are left out, as land is."
-        )
-    elif len(sea) and not sea.any() and record.shard.count == 1:
+    doubts = list(checks.warnings())
+    for doubt in doubts:
+        observer.warned(doubt)
+    if len(sea) and not (doubts or sea.any()) and record.shard.count == 1:
         observer.warned(
             "No cell has a baseline. Check --variable and --region; it may be all land."
         )

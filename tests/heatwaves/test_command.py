@@ -8,6 +8,7 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 import pytest
+from archives import date_range, write_glorys
 from heatwave_cases import read_table, read_variables, weather, write_baseline, write_sst
 
 import sstclim
@@ -86,6 +87,7 @@ def test_a_model_calendar_keeps_its_dates(command):
         ("--climatology moved.nc", "moved.nc is on another grid"),
         ("--climatology winter.nc", "winter.nc lacks 03-31 and 275 more days"),
         ("--climatology kelvin.nc", "kelvin.nc is in K"),
+        ("--climatology unlabelled.nc", "near 283, as if in kelvin"),
         ("--climatology other.nc --cold", "lies above its mean"),
         ("--climatology b.nc --cold", "b.nc holds only 90"),
         ("--climatology b.nc --percentile 95", "no percentile 95"),
@@ -107,6 +109,7 @@ def test_bad_usage_is_named_and_changes_nothing(command, values, arguments, mess
     write_baseline("moved.nc", shape=(3, 4), lon=150 + np.arange(4))
     write_baseline("winter.nc", shape=(3, 4), length=90)
     write_baseline("kelvin.nc", 283.0, 284.0, (3, 4), units="K")
+    write_baseline("unlabelled.nc", 283.0, 284.0, (3, 4), units="")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert re.search(message, command("detect", "sst.nc", *arguments.split(), status=2).stderr)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
@@ -133,9 +136,17 @@ def test_only_a_baseline_unlike_hobdays_is_warned_of(command, values):
 
 
 def test_cells_with_data_but_no_baseline_are_warned_of(command):
-    write_sst("sst.nc", np.full((9, 1, 2), 12))
+    write_sst("sst.nc", [[[12, np.nan]]] * 5 + [[[12, 12]]] * 4)
     write_baseline("b.nc", thresh=[11, np.nan], shape=(1, 2))
     assert "no values for 1 of" in command("detect", "sst.nc", "--climatology", "b.nc").stderr
+
+
+def test_a_baseline_of_another_level_is_warned_of(command):
+    write_glorys("deep", np.full((20, 1, 1), 12.0), date_range((2001, 1, 1), 20), depths=2)
+    command("deep", "--level", 0, "--days", "all", "-o", "b.nc")
+    for level in 0, 1:
+        said = command("detect", "deep", "--level", level, "--climatology", "b.nc").stderr
+        assert ("b.nc is of level 0" in said) == (level == 1)
 
 
 def test_absent_days_give_one_warning_or_an_error(command, values):

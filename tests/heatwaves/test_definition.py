@@ -1,5 +1,7 @@
 """Events that can be worked out on paper. The mean is 10 and the threshold 11, unless given."""
 
+import warnings
+
 import netCDF4
 import numpy as np
 import pytest
@@ -127,8 +129,10 @@ def write_ice(path, value, scale, first=(2001, 1, 1), days=730):
 
 
 def assert_no_events(source, baseline):
-    for cold in False, True:
-        assert len(sstclim.detect(source, climatology=baseline, cold=cold)) == 0
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*under sea ice")
+        for cold in False, True:
+            assert len(sstclim.detect(source, climatology=baseline, cold=cold)) == 0
 
 
 ICE = -1.7893  # 0.0007 from the nearest multiple of 0.002
@@ -153,6 +157,47 @@ def test_ice_that_passed_through_is_not_rounded_in_a_file_of_floats(tmp_path, na
     old = write_ice(tmp_path / "old.nc", ICE, 0.0001)
     sstclim.climatology(old, **BOTH_SIDES, output=tmp_path / name)
     assert_no_events(write_sst(tmp_path / "new.nc", np.full(9, ICE)), tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("old_step", "new_step", "precision", "cold", "shift"),
+    [
+        (0.0001, 0.0007, "int16", False, 0.0001),  # -1.7892 is the nearest that it can hold
+        (0.0001, 0.01, "int16", True, -0.0007),
+        (None, 0.0045, "int16", True, -0.002),  # the baseline has -1.790, and -1.791 rounds down
+        (0.0001, None, "exact", False, float(np.float32(ICE)) - ICE),
+    ],
+)
+def test_ice_that_another_packing_shifts_is_warned_of(
+    tmp_path, engine, old_step, new_step, precision, cold, shift
+):
+    def write(name, step, days):
+        if step:
+            return write_ice(tmp_path / name, ICE, step, days=days)
+        return write_sst(tmp_path / name, np.full(days, ICE, "f4"))
+
+    baseline = sstclim.climatology(
+        write("old.nc", old_step, 730), **BOTH_SIDES, precision=precision
+    )
+    with pytest.warns(sstclim.SstclimWarning, match="2001-01-01, the value under sea ice differs"):
+        found = sstclim.detect(
+            write("new.nc", new_step, 40), climatology=baseline, cold=cold, backend=engine
+        )
+    assert found.events["intensity_max"] == pytest.approx([shift], rel=1e-3)
+
+
+def test_shifted_ice_is_found_in_any_season_and_a_true_thaw_is_no_shift(tmp_path):
+    day = np.arange(12 * 365)
+    frozen = (day % 365 > 200) & (day % 365 < 300)
+    old = np.round(np.where(frozen, -1.8, 3 + np.sin(day)), 2)[:, None, None].repeat(3, axis=2)
+    source = write_sst(tmp_path / "old.nc", old, calendar="noleap", packed=True)
+    baseline = sstclim.climatology(source, preset="hobday")
+    for change, is_shift in ([3e-4] * 3, True), ([0.01] * 3, False), ([0, 0, 3e-4], False):
+        new = write_sst(tmp_path / "new.nc", old + change, calendar="noleap")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            sstclim.detect(new, climatology=baseline)
+        assert ["under sea ice" in str(each.message) for each in caught] == [True] * is_shift
 
 
 @pytest.mark.parametrize("decoded", [False, True])
