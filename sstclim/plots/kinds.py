@@ -9,7 +9,7 @@ from sstclim.errors import InputError
 from sstclim.saved.day_files import day_named
 from sstclim.saved.netcdf import opened, own_attributes
 from sstclim.saved.provenance import check_format
-from sstclim.tables.baseline import is_csv
+from sstclim.tables.baseline import ABOUT, is_csv
 from sstclim.tables.rows import read_rows
 
 BASELINE, ERRORS, DATA = "baseline", "errors", "data"  # the other kinds are detect's products
@@ -28,7 +28,9 @@ def kind_of(path: str) -> str:
         return ERRORS
     if is_csv(path):
         headings = {cell.lower() for row in read_rows(path)[:50] for cell in row.cells}
-        return "events" if "date_peak" in headings else BASELINE if "seas" in headings else DATA
+        if "date_peak" in headings:
+            return "events"
+        return BASELINE if {"seas", ABOUT} & headings else DATA
     if not path.lower().endswith(".nc"):
         return DATA
     with opened(path) as dataset:

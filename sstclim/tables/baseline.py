@@ -42,6 +42,8 @@ def threshold_heading(percentile: float) -> str:
 def read_baseline(path: str, newest_format: int) -> BaselineTable:
     columns = _columns(path)
     about = _about(columns[ABOUT], newest_format) if ABOUT in columns else {}
+    if "seas" not in columns:  # only now: a later format may name it otherwise
+        raise _malformed(path, "it has no column seas")
     stated = about.pop("percentiles", ())
     matches = filter(None, map(_THRESHOLD.fullmatch, columns))
     named = {float(match[1].replace("p", ".")): match[0] for match in matches}
@@ -78,7 +80,7 @@ def _columns(path: str) -> dict[str, Column]:
     rows = [row for row in read_rows(path) if not row.cells[0].startswith("#")]
     for at, header in enumerate(rows):
         names, body = [cell.lower() for cell in header.cells], rows[at + 1 :]
-        if "seas" not in names or not body:
+        if {"seas", ABOUT}.isdisjoint(names) or not body:
             continue
         if len(set(filter(None, names))) < sum(map(bool, names)):
             raise _malformed(path, "two of its columns have one name")
