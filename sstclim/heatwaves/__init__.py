@@ -3,6 +3,7 @@
 record      the days and cells to search, and where they are
 thresholds  the baseline's maps, from `computed` or `stored`
 suitability which percentile serves
+vetting     whether a stored baseline is of the input's quantity
 search      both together, with the rule that makes an event
 schedule    bands of cells and batches of days that fit in memory
 stream      reads them into an `engine`: `compiled`, or its plain `twin`

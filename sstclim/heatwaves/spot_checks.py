@@ -38,9 +38,10 @@ class SpotChecks:
         for day in filter(days.__contains__, self._days):
             tiles = samples_in(slot, slot_days, search.coding)[:, day - days.start]
             samples = tiles.ravel()[: len(band.cells)]
-            unjudged |= (samples != missing_sample(search.coding)) & ~band.sea
+            row = int(search.rows[day])
+            unjudged |= (samples != missing_sample(search.coding)) & np.isnan(band.thresh[row])
             if self._may_shift:
-                shifts = _shifts_of_ice(samples, search.coding, band.thresh, int(search.rows[day]))
+                shifts = _shifts_of_ice(samples, search.coding, band.thresh, row)
                 self._icy[day] += len(shifts)
                 self._shifted[day] += int(np.count_nonzero(shifts > search.rule.tie))
 
@@ -48,8 +49,8 @@ class SpotChecks:
         name, record = self._search.thresholds.name, self._search.record
         if unjudged := int(np.count_nonzero(self._unjudged)):
             yield (
-                f"{name} has no values for {unjudged:,} of the cells that have data. "
-                "They are left out, as land is."
+                f"{name} has no values for {unjudged:,} of the cells that have data, on some "
+                "days or all. No event is found there on those days."
             )
         # At the edge of the ice some cells are truly a little off, but only packing moves most.
         spoilt = [day for day in self._days if 2 * self._shifted[day] > self._icy[day]]

@@ -1,4 +1,4 @@
-"""A saved climatology, checked against the input and brought onto its cells."""
+"""A saved climatology, brought onto the input's cells and days."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.catalog.header import Attribute, Variable
-from sstclim.catalog.units import KELVIN_SIZES, is_kelvin, stated_units
 from sstclim.compare.cells import ABSENT, locate
 from sstclim.days import LEAP_DAY, MonthDay
 from sstclim.errors import InputError
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
-from sstclim.heatwaves.suitability import choose_percentile, departures
+from sstclim.heatwaves.suitability import choose_percentile
 from sstclim.heatwaves.thresholds import Maps, Thresholds, empty_maps
-from sstclim.model import CELSIUS, Grid
+from sstclim.heatwaves.vetting import check_meaning, check_side, find_doubts
+from sstclim.model import Grid
 from sstclim.resources import Resources
 from sstclim.saved import SavedClimatology
 
@@ -31,7 +30,7 @@ def stored_thresholds(
     scratch: Scratch,
     warn: Callable[[str], None],
 ) -> Thresholds:
-    _check_meaning(saved, record)
+    check_meaning(saved, record)
     cells = _match_cells(saved, record.grid)[record.cells.start : record.cells.stop]
     offered = set(saved.days)
     if offered.issuperset(_AROUND_LEAP_DAY):
@@ -39,15 +38,13 @@ def stored_thresholds(
     record.require(offered, saved.path, "Compute it with --days all, or leave those days out.")
     days = sorted(offered.intersection(record.days_of_year))
 
-    if record.index.units == CELSIUS and saved.settings is None:
-        _check_size(saved)
     percentile, level = None, 0
     if saved.percentiles:
         percentile = choose_percentile(record.settings, saved.percentiles, saved.path)
         level = saved.percentiles.index(percentile)
     else:
-        _check_side(saved, record, days[0])
-    for message in (*saved.assumptions, *_doubts(saved, record)):
+        check_side(saved, record, days[0])
+    for message in (*saved.assumptions, *find_doubts(saved, record)):
         warn(message)
 
     maps = _in_place(saved, record, days, cells, level, scratch)
@@ -64,25 +61,6 @@ def stored_thresholds(
     return Thresholds(
         saved.path, days, maps, percentile, precision, rounded, saved.settings, identity
     )
-
-
-def _check_meaning(saved: SavedClimatology, record: Record) -> None:
-    index = record.index
-    if saved.calendar not in (None, index.calendar):
-        assert saved.calendar
-        raise InputError(
-            f"{saved.path} is for the {saved.calendar.value} calendar, and the input has the "
-            f"{index.calendar.value} one. Compute a climatology from this input."
-        )
-    thresh = Variable("thresh", "<f8", (), (), {"units": Attribute("S", saved.units.encode())})
-    stated = stated_units(thresh)
-    if saved.units != index.units and (
-        is_kelvin(thresh) or (stated and stated.name != index.units)
-    ):
-        raise InputError(
-            f"{saved.path} is in {saved.units}, and the input is read in "
-            f"{index.units or 'no units'}. Convert it, or compute a climatology from this input."
-        )
 
 
 def _match_cells(saved: SavedClimatology, grid: Grid) -> NDArray[np.int64]:
@@ -102,60 +80,6 @@ def _match_cells(saved: SavedClimatology, grid: Grid) -> NDArray[np.int64]:
             "from this input or, if it is of a part of it, pass the same --region."
         )
     return cells
-
-
-def _check_size(saved: SavedClimatology) -> None:
-    """Another program's may not state its units, or keep a label from before a conversion."""
-    seas = saved.read(saved.days[0]).seas
-    valid = seas[~np.isnan(seas)]
-    if valid.size and (typical := np.median(valid)) >= KELVIN_SIZES[0]:
-        raise InputError(
-            f"{saved.path} has values near {typical:.0f}, as if in kelvin, and the input is read "
-            "in °C. Subtract 273.15, or compute a climatology from this input."
-        )
-
-
-def _check_side(saved: SavedClimatology, record: Record, day: MonthDay) -> None:
-    """Of a threshold that does not say which percentile it is."""
-    seas, (thresh,) = saved.read(day if day in saved.days else saved.days[0])
-    above, below = int((thresh > seas).sum()), int((thresh < seas).sum())
-    cold = record.settings.cold
-    if above > below if cold else below > above:
-        side, way_out = ("above", "leave out") if cold else ("below", "pass")
-        raise InputError(
-            f"The threshold of {saved.path} lies {side} its mean. "
-            f"Give another climatology, or {way_out} --cold."
-        )
-
-
-def _doubts(saved: SavedClimatology, record: Record) -> list[str]:
-    settings, doubts = record.settings, []
-    if settings.percentile and not saved.percentiles:
-        doubts.append(f"{saved.path} has one unnamed threshold, so --percentile has no effect.")
-    if saved.settings is None:
-        doubts.append(
-            f"{saved.path} does not say how it was made. Events are Hobday's only if it was "
-            "made as --preset hobday makes it."
-        )
-        return doubts
-    if unlike := departures(saved.settings):
-        doubts.append(
-            f"{saved.path} has {unlike}, so events differ from those of Hobday's baseline. "
-            "For those, compute it with --preset hobday."
-        )
-    level = saved.settings.get("level")
-    if None not in (level, settings.level) and level != settings.level:
-        doubts.append(
-            f"{saved.path} is of level {level}, and the input is read at level {settings.level}. "
-            "Unless those are the same depth, compute it again with this --level."
-        )
-    precision = saved.settings.get("precision")
-    if settings.precision not in (None, precision):
-        doubts.append(
-            f"{saved.path} has the {precision} precision, and the input is held likewise. "
-            f"For --precision {settings.precision}, compute it again with that flag."
-        )
-    return doubts
 
 
 def _in_place(

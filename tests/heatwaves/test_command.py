@@ -141,6 +141,21 @@ def test_cells_with_data_but_no_baseline_are_warned_of(command):
     assert "no values for 1 of" in command("detect", "sst.nc", "--climatology", "b.nc").stderr
 
 
+def test_days_with_data_but_no_baseline_are_warned_of(command):
+    write_sst("sst.nc", [12] * 9)
+    write_baseline("b.nc", thresh=np.where(np.arange(366) < 5, 11, np.nan)[:, None, None])
+    assert "no values for 1 of" in command("detect", "sst.nc", "--climatology", "b.nc").stderr
+
+
+@pytest.mark.parametrize(("name", "is_other"), [("anom", True), ("analysed_sst", False)])
+def test_a_baseline_of_another_quantity_is_warned_of(command, values, name, is_other):
+    command("sst.nc", "-o", "b.nc", "--preset", "hobday")
+    with netCDF4.Dataset("sst.nc", "a") as file:
+        file.renameVariable("sst", name)
+    said = command("detect", "sst.nc", "--climatology", "b.nc").stderr
+    assert (f"b.nc is of sst, and the input's variable is {name}" in said) == is_other
+
+
 def test_a_baseline_of_another_level_is_warned_of(command):
     write_glorys("deep", np.full((20, 1, 1), 12.0), date_range((2001, 1, 1), 20), depths=2)
     command("deep", "--level", 0, "--days", "all", "-o", "b.nc")
