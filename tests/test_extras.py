@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-NEED_AN_EXTRA = {"array_index", "data_array", "dataset", "labels", "lazy", "spool"}
+NEED_AN_EXTRA = {"array_index", "data_array", "dataset", "interpret", "labels", "lazy", "spool"}
 
 IMPORT_ALL = f"""
 import importlib, pathlib, sys

@@ -262,7 +262,7 @@ def test_a_dataset_needs_one_plain_variable(climatology):
         (sst().isel(time=slice(0)), {}, "no time steps"),
         (sst().isel(time=[0, 1, 1]), {}, "same time on 2002-12-02"),
         (sst().isel(time=slice(0, None, 30)), {}, "monthly"),
-        (sst(time=np.append(TIME[1:], np.datetime64("NaT"))), {}, "without a time"),
+        (sst(time=np.append(TIME[1:], np.datetime64("NaT", "ns"))), {}, "without a time"),
         (sst(time=archives.date_range((2000, 1, 1), 800, "julian")), {}, "julian"),
         (sst(time=archives.date_range((1500, 1, 1), 800)), {}, "dates outside"),
         (sst().expand_dims(start=TIME[:2]), {}, "start and time"),

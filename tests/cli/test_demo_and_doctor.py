@@ -47,6 +47,12 @@ def test_the_demo_overwrites_nothing_of_the_users(command, name):
     assert Path(name).read_text() == "mine"
 
 
+def test_every_case_of_the_doctor_passes_on_the_processor(command):
+    said = command("doctor", "--backend", "cpu").stdout
+    assert said.count("ok, 5 cases match NumPy") == 2
+
+
+@pytest.mark.usefixtures("one_case")
 def test_the_doctor_checks_every_backend(command, gpu):
     said = command("doctor", "--backend", "gpu").stdout
     assert said.count("match NumPy") >= 3

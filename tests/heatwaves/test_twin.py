@@ -123,7 +123,9 @@ def test_a_saved_baseline_gives_what_a_computed_one_does(
 ):
     monkeypatch.setattr(thresholds, "_RESIDENT_SHARE", 0)
     command(archive, "--preset", "hobday", "--years", "2001-2003", "-o", saved, *flags)
-    for region in ("140", "200", "-9.6", "-9.1"), ("150", "151", "-10", "-9"):
+    # Whole rows can be read in place from one file. A folder is slow to read, and never in place.
+    regions = ("150", "151", "-10", "-9"), ("140", "200", "-9.6", "-9.1")
+    for region in regions[: 1 if saved == "folder" else 2]:
         job = archive, "--region", *region
         products(command, *job, "--years", "2001-2003", *flags * (saved == "folder"))
         expected = written()
