@@ -117,9 +117,6 @@ class Comparison:
         rows = [(str(day), *(_show(f.rmse[day]) for f in self.fields)) for day in self.days]
         return "\n".join(_table([header, *rows]))
 
-    def __str__(self) -> str:
-        return self.summary()
-
 
 def show_days(days: Sequence[MonthDay]) -> str:
     listed = days if len(days) <= 4 else (days[0], days[1], "...", days[-1])

@@ -86,7 +86,7 @@ def test_whatever_the_result_lacks_fails(run):
 def test_what_only_the_result_has_is_told_and_passes(run):
     comparison = run(fields(percentiles=(10, 90)), fields().take(days=[1], cols=[1, 3]))
     assert comparison.passes(0)
-    assert "not checked: P10; 2 days (06-01, 06-03); 6 cells." in str(comparison)
+    assert "not checked: P10; 2 days (06-01, 06-03); 6 cells." in comparison.summary()
 
 
 def test_percentiles_are_matched_by_value(run):
