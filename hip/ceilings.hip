@@ -17,7 +17,7 @@
 
 namespace sstclim {
 
-constexpr int kThreads = 256, kValues = 16, kSteps = 4;  // as in profiler/ceilings_device.py
+constexpr int kThreads = 256, kValues = 16, kSteps = 4;  // as in profiler/ceilings/device.py
 
 #if SSTCLIM_CEILING == 0
 

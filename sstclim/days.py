@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import enum
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -42,6 +43,16 @@ def year_axis(length: int) -> tuple[MonthDay, ...]:
     """The days of a year of 360, 365 or 366 days; day of the year `n` is at index `n - 1`."""
     months = enumerate(_MONTH_LENGTHS[length], start=1)
     return tuple(MonthDay(month, day + 1) for month, days in months for day in range(days))
+
+
+ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
+
+
+def absence(dates: Sequence[Date]) -> str:
+    """The days that an input lacks, in one sentence without its stop."""
+    count = len(dates)
+    listed = ", ".join(map(str, dates[:5])) + (f" and {count - 5} more" * (count > 5))
+    return f"{count} {'day is' if count == 1 else 'days are'} absent from the input: {listed}"
 
 
 class Calendar(enum.Enum):

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
+import warnings
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class SstclimError(Exception):
@@ -38,6 +42,14 @@ class ResourceError(SstclimError, RuntimeError):
 
 class SstclimWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
+
+
+def warn(message: str) -> None:
+    """A Python warning, as from the line that called into the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, SstclimWarning, stacklevel=level)
 
 
 def cannot_write(path: str, error: OSError) -> ResourceError:

@@ -6,16 +6,13 @@ import contextlib
 import dataclasses
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, Union
 
 from sstclim.config import Settings, Shard
-from sstclim.errors import InputError, ResourceError, SstclimWarning
+from sstclim.errors import InputError, ResourceError, warn
 from sstclim.pipeline import Observer
 from sstclim.resources import Resources, discover, resident_bytes
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 Path = Union[str, "os.PathLike[str]"]
 Paths = Union[Path, Sequence[Path]]
@@ -69,8 +66,5 @@ class Warner(Observer):
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        level, frame = 1, sys._getframe()
-        while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-            level, frame = level + 1, frame.f_back
         for message in () if error_type else self._messages:
-            warnings.warn(message, SstclimWarning, stacklevel=level)
+            warn(message)

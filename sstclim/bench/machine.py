@@ -9,6 +9,7 @@ import subprocess
 from typing import Any
 
 from sstclim.config import Settings
+from sstclim.errors import counted
 from sstclim.resources import discover
 from sstclim.team import instruction_set
 
@@ -45,7 +46,3 @@ def in_words(machine: dict[str, Any]) -> str:
     processor = f"{counted(machine['cores'], 'core')} of {machine['cpu']}"
     memory = f"{machine['memory_bytes'] / 1e9:.0f} GB of memory"
     return ", ".join([f"{processor} ({machine['instruction_set']})", *machine["gpus"], memory])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from sstclim.config.detection import DETECT_OPTIONS, DetectSettings
 from sstclim.config.layers import Given, combine, combine_for_detect
 from sstclim.config.scalars import is_switch_word
 from sstclim.config.settings import INPUT, OPTIONS, OUTPUT, Option, Settings, flag
-from sstclim.errors import InputError, SstclimWarning
+from sstclim.errors import InputError, warn
 
 DEFAULT_FILE = "sstclim.yaml"
 FILE_VARIABLE = "SSTCLIM_CONFIG"
@@ -84,11 +83,7 @@ def _config_file(named: str | None) -> str | None:
     if os.path.lexists(DEFAULT_FILE):
         return DEFAULT_FILE
     if os.path.lexists("sstclim.yml"):
-        warnings.warn(
-            f"sstclim.yml is not read. Rename it to {DEFAULT_FILE}, or pass --config sstclim.yml.",
-            SstclimWarning,
-            stacklevel=3,
-        )
+        warn(f"sstclim.yml is not read. Rename it to {DEFAULT_FILE}, or pass --config sstclim.yml.")
     return None
 
 

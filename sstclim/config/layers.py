@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from sstclim.config import values
 from sstclim.config.detection import BASELINE_KEYS, DETECT_OPTIONS, DetectSettings
 from sstclim.config.scalars import plain, show, suggest
 from sstclim.config.settings import OPTIONS, PRESETS, Option, Settings
-from sstclim.errors import InputError, SstclimWarning
+from sstclim.errors import InputError, warn
 
 # Words that mean a setting but are too far from its name for difflib.
 _SYNONYMS = {
@@ -67,11 +66,9 @@ def combine(config: object, given: Iterable[Given]) -> Settings:
     settings = Settings(**{**PRESETS[chosen.get("preset", "contest")], **chosen, "config": path})
     if all(0 < percentile < 1 for percentile in settings.percentile):
         first = settings.percentile[0]
-        warnings.warn(
+        warn(
             f"Percentiles run from 0 to 100, so {first:g} is near the minimum. "
-            f"For the {first:g} quantile, give {100 * first:g}.",
-            SstclimWarning,
-            stacklevel=3,
+            f"For the {first:g} quantile, give {100 * first:g}."
         )
     return settings
 

@@ -23,6 +23,7 @@ _DEVICE_PAYS_SECONDS = 1.0  # starting and stopping take half of this, and compi
 _GENERAL_KERNEL_OPERATIONS_A_SECOND = 2e11  # the kernel in registers hides behind its copies
 _DEVICE_PAYS_MEMORY = 2e9  # the runtime alone is resident with several hundred MB
 _VECTOR_OPERATIONS_A_SECOND = 1.6e9  # of one thread, with all the work around them
+_COMPILER_BYTES = 300 << 20  # of a device
 _VECTOR_BYTES = {"avx512": 64, "avx2": 32, "baseline": 16}
 
 
@@ -38,6 +39,14 @@ class Backend:
         if self.name == "gpu":
             return f"gpu: {', '.join(map(str, self.devices))}"
         return f"cpu: {instruction_set()}" if self.name == "cpu" else self.name
+
+    def resident_bytes(self, statistic: Statistic, cells: int) -> int:
+        """What its engine will take beyond the pool and the threads."""
+        if self.name == "numpy":
+            from sstclim.engines.reference import working_bytes
+
+            return working_bytes(statistic, cells)
+        return _COMPILER_BYTES * (self.name == "gpu")
 
     def engine(self, statistic: Statistic, coding: Coding, team: Team) -> Engine:
         if self.name == "gpu":

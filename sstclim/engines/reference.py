@@ -14,7 +14,7 @@ from sstclim.team import Team
 
 Floats = NDArray[np.float64]
 
-_SAMPLES_AT_ONCE = 1 << 19
+_SAMPLES_AT_ONCE = 1 << 19  # or else a tile
 
 
 def describe(samples: Floats, statistic: Statistic) -> Floats:
@@ -39,6 +39,12 @@ def describe(samples: Floats, statistic: Statistic) -> Floats:
 
     results = np.where(count >= statistic.min_samples, fields, np.nan)
     return np.vstack([results, count]) if statistic.count else results
+
+
+def working_bytes(statistic: Statistic, cells: int) -> int:
+    samples = statistic.years * statistic.window
+    arrays = 6 * samples + 16 + 4 * statistic.fields  # of float64, with a value for each cell
+    return 8 * arrays * (min(_SAMPLES_AT_ONCE // samples, cells) + TILE_CELLS)
 
 
 class NumpyEngine:

@@ -98,7 +98,7 @@ def compute_thresholds(
     assert isinstance(output, _Output)
     is_told = set(job.absent) <= set(record.absent)
     for message in relay.warnings:
-        if not (is_told and message.startswith(job.absence)):
+        if not (is_told and message.startswith(absence(job.absent))):
             observer.warned(message)
     if unlike := departures(recipe(job)):
         observer.warned(f"The baseline has {unlike}, so events differ from those of Hobday's.")

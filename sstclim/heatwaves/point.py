@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from sstclim import pipeline
 from sstclim.config import DetectSettings, Region, Shard
 from sstclim.days import Date
-from sstclim.errors import InputError, SstclimWarning
+from sstclim.errors import InputError, warn
 from sstclim.heatwaves.record import make_record
 from sstclim.heatwaves.run import warn_of_input
 from sstclim.heatwaves.schedule import Schedule
@@ -51,7 +50,7 @@ class _Warner(pipeline.Observer):
     def warned(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
-            warnings.warn(message, SstclimWarning, stacklevel=2)
+            warn(message)
 
 
 def history(

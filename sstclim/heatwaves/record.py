@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.config import DetectSettings, Shard
-from sstclim.days import LEAP_DAY, Date, MonthDay, year_axis
+from sstclim.days import LEAP_DAY, Date, MonthDay, absence, year_axis
 from sstclim.errors import InputError
 from sstclim.model import Grid, Selection, Source
 from sstclim.plan import Index
@@ -66,12 +66,6 @@ class Record:
         lacking = (self.index.calendar.date(day) for day in self.days if day not in self.sources)
         return [date for date in lacking if not (self.index.dated_by_name and date[1:] == LEAP_DAY)]
 
-    @property
-    def absence(self) -> str:
-        count = len(self.absent)
-        listed = ", ".join(map(str, self.absent[:5])) + (f" and {count - 5} more" * (count > 5))
-        return f"{count} {'day is' if count == 1 else 'days are'} absent from the input: {listed}"
-
     def require(self, offered: Collection[MonthDay], subject: str, way_out: str) -> None:
         """That a climatology has a day of the year for each day that the input has."""
         needed = {each for day, each in zip(self.days, self.days_of_year) if day in self.sources}
@@ -106,5 +100,5 @@ def make_record(
     days = range(index.days[0], index.days[-1] + 1)
     record = Record(settings, index, selection, grid, shard, days, sources)
     if settings.strict and record.absent:
-        raise InputError(f"{record.absence}. Fill the gap, or leave out --strict.")
+        raise InputError(f"{absence(record.absent)}. Fill the gap, or leave out --strict.")
     return record

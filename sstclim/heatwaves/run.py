@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from sstclim import pipeline
 from sstclim.catalog import Archive
 from sstclim.config import DetectSettings
+from sstclim.days import absence
 from sstclim.errors import BadFileError, show_bytes
 from sstclim.heatwaves import report
 from sstclim.heatwaves.categories import begin_categories, painter
@@ -146,7 +147,7 @@ def warn_of_input(record: Record, bad: list[BadFileError], observer: Observer) -
     for each in (*record.index.skipped, *bad):
         observer.warned(f"Skipped {each.path}, which {each.cause}.")
     if record.absent:
-        observer.warned(f"{record.absence}. A missing day counts as equal to the mean.")
+        observer.warned(f"{absence(record.absent)}. A missing day counts as equal to the mean.")
     if record.settings.backend == "gpu":
         observer.warned("Events are found on the CPU; --backend gpu serves only a new baseline.")
 

@@ -14,7 +14,6 @@ from sstclim import catalog, tuning
 from sstclim.config import Settings
 from sstclim.engines import Backend, devices_would_pay, open_backend
 from sstclim.errors import InputError, ResourceError
-from sstclim.model import TILE_CELLS
 from sstclim.pipeline.events import Observer, Plan
 from sstclim.plan import Budget, Job, fit
 from sstclim.read import survey
@@ -29,8 +28,6 @@ _OPEN_OUTPUTS = 400  # a draft for each day of the year
 _IMPORT_BYTES = 48 << 20  # NumPy and h5py
 _SLACK_BYTES = 16 << 20
 _BYTES_A_SOURCE = 800
-_COMPILER_BYTES = 300 << 20  # of a device
-_NUMPY_SAMPLES = 1 << 19  # that the numpy engine takes at once, or else a tile
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -54,7 +51,7 @@ def start_backend(settings: Settings, resources: Resources) -> Future[Backend]:
 
 
 def preload_writer() -> Future[object]:
-    """So does the import of the libraries that the first output needs."""
+    """For work that waits for the threads long before it writes NetCDF."""
     return in_background(lambda: importlib.import_module("sstclim.write.netcdf"))
 
 
@@ -94,7 +91,7 @@ def make_plan(
         + _SLACK_BYTES
         + _IMPORT_BYTES * (not imported)
         + _BYTES_A_SOURCE * len(job.sources)
-        + _engine_bytes(backend, job)
+        + backend.resident_bytes(job.statistic, job.grid.cells)
         + reader_bytes
         + output.resident_bytes
     )
@@ -104,19 +101,13 @@ def make_plan(
         return Plan(job, given, backend, fit(job, chunking, output.types, budget))
 
     if not resources.tuning_source and tuning.has_folder():
-        # Where memory is too tight for the saved sizes, the usual ones may still fit.
+        tuned = _tuned(job, resources, backend, output.types, observer)
         with contextlib.suppress(ResourceError):
-            return within(_tuned(job, resources, backend, output.types, observer))
+            return within(tuned)
+        usual = within(resources)
+        observer.warned(f"Ignoring {tuned.tuning_source}, whose sizes need a larger --memory.")
+        return usual
     return within(resources)
-
-
-def _engine_bytes(backend: Backend, job: Job) -> int:
-    if backend.name != "numpy":
-        return _COMPILER_BYTES * (backend.name == "gpu")
-    statistic = job.statistic
-    samples = statistic.years * statistic.window
-    arrays = 6 * samples + 16 + 4 * statistic.fields  # of float64, with a value for each cell
-    return 8 * arrays * (min(_NUMPY_SAMPLES // samples, job.grid.cells) + TILE_CELLS)
 
 
 def _tuned(

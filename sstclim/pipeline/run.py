@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from sstclim.config import Settings
+from sstclim.days import absence
 from sstclim.engines import Backend
 from sstclim.errors import BadFileError
 from sstclim.pipeline.events import Observer, Plan
@@ -93,7 +94,7 @@ def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> 
     ):
         observer.warned(message)
     if job.absent:
-        observer.warned(f"{job.absence}. The results rest on the other days.")
+        observer.warned(f"{absence(job.absent)}. The results rest on the other days.")
 
 
 def _execute(outcome: Outcome, observer: Observer) -> None:

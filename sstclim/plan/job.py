@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sstclim.config import Settings, Shard
-from sstclim.days import Calendar, Date
+from sstclim.days import Calendar, Date, absence
 from sstclim.errors import BadFileError, InputError
 from sstclim.model import Coding, Grid, Selection, Source, Statistic
 from sstclim.plan.axis import Axis, Table
@@ -75,13 +75,6 @@ class Job:
             wanted.count,
         )
 
-    @property
-    def absence(self) -> str:
-        """The absent days, in one sentence without its stop."""
-        count = len(self.absent)
-        listed = ", ".join(map(str, self.absent[:5])) + (f" and {count - 5} more" * (count > 5))
-        return f"{count} {'day is' if count == 1 else 'days are'} absent from the input: {listed}"
-
 
 def share(days: tuple[int, ...], shard: Shard) -> tuple[int, ...]:
     """Shards take consecutive days, so that they read few rows twice."""
@@ -126,5 +119,5 @@ def make_job(index: Index, settings: Settings, shard: Shard, excluded: Collectio
         excluded=frozenset(excluded),
     )
     if absent and settings.strict:
-        raise InputError(f"{job.absence}. Fill the gap, or leave out --strict.")
+        raise InputError(f"{absence(job.absent)}. Fill the gap, or leave out --strict.")
     return job

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from sstclim.catalog.units import units_named
 from sstclim.compare.cells import ABSENT, locate
 from sstclim.compare.comparison import show_days
 from sstclim.days import MonthDay
-from sstclim.errors import InputError, SstclimWarning
+from sstclim.errors import InputError, warn
 from sstclim.model import CELSIUS
 from sstclim.plots.canvas import at_place, labelled, short_name
 from sstclim.plots.curves import draw_by_day
@@ -159,4 +158,4 @@ def _base_period(saved: SavedClimatology) -> str:
 
 def _pass_on(*files: SavedClimatology) -> None:
     for assumption in (each for saved in files for each in saved.assumptions):
-        warnings.warn(assumption, SstclimWarning, stacklevel=1)
+        warn(assumption)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from sstclim.config import Region
-from sstclim.days import Date, MonthDay
+from sstclim.days import ANY_CALENDARS_DAYS, Date, MonthDay
 from sstclim.errors import InputError
-from sstclim.tables.baseline import ANY_CALENDARS_DAYS
 
 _DATE = r"(\d{4})-(\d\d)-(\d\d)"
 

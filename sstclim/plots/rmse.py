@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from sstclim.compare import DEFAULT_MAX_RMSE, compare
-from sstclim.errors import InputError, SstclimWarning
+from sstclim.errors import InputError, warn
 from sstclim.plots.baselines import common_units
 from sstclim.plots.canvas import labelled
 from sstclim.plots.curves import draw_by_day
@@ -29,7 +28,7 @@ def measured_picture(request: Request) -> Figure:
     comparison = compare(result, reference)
     # What a curve of errors cannot show.
     for remark in (*comparison.failures(math.inf), *comparison.notes):
-        warnings.warn(remark, SstclimWarning, stacklevel=1)
+        warn(remark)
     lines = {field.name: np.array([*field.rmse.values()]) for field in comparison.fields}
     title = f"{result} against {reference}"
     return draw_by_day(title, comparison.days, lines, labelled("RMSE", units), DEFAULT_MAX_RMSE)

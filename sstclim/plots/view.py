@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.config import Region
-from sstclim.errors import InputError, SstclimWarning
+from sstclim.errors import InputError, warn
 from sstclim.model import Block, Grid
 
 Floats = NDArray[np.float64]
@@ -160,7 +159,7 @@ def nearest_cell(path: str, grid: Grid, point: tuple[float, float] | None) -> Ce
 
 def warn_of_no_place(path: str) -> None:
     message = f"{path} has one cell and does not say where it is, so --point has no effect."
-    warnings.warn(message, SstclimWarning, stacklevel=1)
+    warn(message)
 
 
 def _reach(axis: Floats, at: int) -> float:

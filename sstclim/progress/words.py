@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 
+from sstclim.days import absence
 from sstclim.errors import counted, show_bytes
 from sstclim.pipeline import Plan
 from sstclim.plan import Job
@@ -65,7 +66,7 @@ def describe(plan: Plan, output_types: str) -> str:
         "Statistic": f"mean and {percentiles} ({settings.method}) of {settings.window}-day "
         f"windows{smoothing}",
         "Precision": precision,
-        "Missing": job.absence if job.absent else "no day",
+        "Missing": absence(job.absent) if job.absent else "no day",
         "To read": f"{show_bytes(values * grid.cells)} of values, in {counted(len(files), 'file')}"
         + f"; {through_library:,} through the NetCDF library, which is slower"
         * bool(through_library),

@@ -6,14 +6,13 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.days import MonthDay
+from sstclim.days import ANY_CALENDARS_DAYS, MonthDay
 from sstclim.model import Block
 from sstclim.saved.days import stored_days
 from sstclim.saved.interface import SavedClimatology
 from sstclim.saved.maps import Maps
 from sstclim.saved.netcdf import find_variable, malformed, own_attributes, read_grid, reading
 from sstclim.saved.provenance import read_provenance
-from sstclim.tables.baseline import ANY_CALENDARS_DAYS
 
 
 class CfFile(SavedClimatology):

@@ -9,7 +9,7 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.days import MonthDay
+from sstclim.days import ANY_CALENDARS_DAYS, MonthDay
 from sstclim.errors import InputError
 from sstclim.model import Block, Grid
 from sstclim.saved.interface import SavedClimatology, spans
@@ -24,7 +24,6 @@ from sstclim.saved.netcdf import (
     read_grid,
 )
 from sstclim.saved.provenance import read_provenance
-from sstclim.tables.baseline import ANY_CALENDARS_DAYS
 
 _DAY_FILE = re.compile(r"([0-9]{2})([0-9]{2})\.nc")
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")

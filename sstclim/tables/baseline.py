@@ -7,13 +7,12 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from sstclim.days import Calendar, MonthDay, year_axis
+from sstclim.days import ANY_CALENDARS_DAYS, Calendar, MonthDay, year_axis
 from sstclim.errors import InputError
 from sstclim.tables.numbers import is_fill, read_numbers
 from sstclim.tables.rows import Column, column, read_rows
 
 ABOUT = "sstclim"  # the column whose one filled cell says, in JSON, how the baseline was made
-ANY_CALENDARS_DAYS = frozenset(year_axis(366) + year_axis(360))
 
 _THRESHOLD = re.compile(r"thresh_p([0-9]{1,3}(?:p[0-9]+)?)")
 _USUAL_PERCENTILE = 90.0

@@ -106,7 +106,9 @@ def test_a_tuning_that_does_not_fit_in_memory_gives_way(command, machine, monkey
     _saved().write_text(_saved().read_text().replace(f": {READ},", f": {64 << 20},"))
     monkeypatch.setattr("sstclim.pipeline.prepare.resident_bytes", lambda: 100_000_000)
     assert "tuned" in command("in", "--memory", "1GB").stdout
-    assert "tuned" not in command("in", "--memory", "180MB").stdout
+    tight = command("in", "--memory", "180MB")
+    assert "tuned" not in tight.stdout
+    assert f"Ignoring {_saved()}" in tight.stderr
 
 
 def test_without_a_gain_nothing_is_saved(command, machine):

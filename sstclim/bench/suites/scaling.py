@@ -8,10 +8,9 @@ from typing import NamedTuple
 from sstclim.bench import cluster_model, results, timing, workspace
 from sstclim.bench.agreement import SpotCheck
 from sstclim.bench.job import SSTCLIM, Job
-from sstclim.bench.machine import counted
 from sstclim.bench.race import Entry, Setup, race
 from sstclim.bench.timing import Contender
-from sstclim.errors import InputError
+from sstclim.errors import InputError, counted
 
 GRID = (361, 720)
 
