@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import atexit
 import contextlib
+import fcntl
 import gc
 import importlib
 import os
+import resource
 import sys
 import warnings
 from collections.abc import Sequence
@@ -30,6 +32,7 @@ COMMANDS = {
     "doctor": "describe this machine, and check each backend",
     "profile": "show where the time goes, in a run or in any GPU program",
 }
+_DESCRIPTORS = 16_384  # 44 years of daily files
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,6 +80,7 @@ def console() -> NoReturn:
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    _widen_descriptor_table()
     signals.install()
     status = main()
     if status < 2 and _may_be_profiled():
@@ -88,6 +92,18 @@ def console() -> NoReturn:
     with contextlib.suppress(OSError, AttributeError):
         sys.stdout.flush()
     os._exit(status)
+
+
+def _widen_descriptor_table() -> None:
+    """Inputs stay open. Making room for them is free now, and takes Linux 20 ms once there is a
+    second thread."""
+    _, hard = limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(_DESCRIPTORS, hard)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        os.close(fcntl.fcntl(2, fcntl.F_DUPFD, wanted - 1))
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def _may_be_profiled() -> bool:

@@ -29,7 +29,6 @@ def compute(settings: Settings, timeline: list[Span] | None = None) -> Outcome:
     from sstclim.resources import discover
 
     resources = discover(settings)
-    preloading = pipeline.preload_writer()
     terminal = Terminal(settings, resources.hints)
     terminal.timeline = timeline
     if settings.compress and not write.is_single_file(settings.output):
@@ -45,7 +44,6 @@ def compute(settings: Settings, timeline: list[Span] | None = None) -> Outcome:
         )
     finally:
         terminal.close()
-    preloading.result()
     seconds = time.perf_counter() - start
     if settings.report:
         report.save(settings.report, outcome, seconds)

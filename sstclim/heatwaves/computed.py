@@ -6,6 +6,7 @@ import dataclasses
 
 from sstclim import pipeline
 from sstclim.config import Shard
+from sstclim.days import absence
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.suitability import choose_percentile, departures
@@ -45,6 +46,9 @@ class _Output:
     def expect(self, blocks: list[Block], team: Team) -> list[tuple[int, ...]]:
         self._team = team
         return [tuple(self.owed_days) if self._own_rows(block) else () for block in blocks]
+
+    def warm_up(self) -> None:
+        pass
 
     def write(self, block: Block, days: list[Day]) -> None:
         maps, rows, size = self.maps, self._own_rows(block), self.maps.dtype.itemsize

@@ -98,7 +98,7 @@ class Stream:
         """Gives each step when its rows are in the pool."""
         job = self._job
         reading: deque[tuple[_Step, dict[Row, memoryview], _native.Job]] = deque()
-        following = next(steps, None)
+        following, is_first = next(steps, None), True
         while following or reading:
             while following and len(following.batch.new_rows) <= len(self._free_rows):
                 slots = {row: self._free_rows.take() for row in following.batch.new_rows}
@@ -106,6 +106,10 @@ class Stream:
                 started = self._reader.start(job.selection.within(following.block), rows)
                 reading.append((following, slots, started))
                 following = next(steps, None)
+            if is_first:
+                # No sooner: an import holds the GIL, and would hold up the first read as long.
+                self._writer.submit(self._output.warm_up)
+                is_first = False
             step, slots, started = reading.popleft()
             self._reader.finish(started)
             if self._guesses:

@@ -40,6 +40,9 @@ class ArrayOutput:
         self._team = team
         return [tuple(self.days)] * len(blocks)
 
+    def warm_up(self) -> None:
+        pass
+
     def write(self, block: Block, days: list[Day]) -> None:
         arrays = [*self.values] + ([] if self.count is None else [self.count])
         targets: list[tuple[bytes, int | memoryview, list[Patch]]] = [

@@ -39,6 +39,9 @@ class Output(Protocol):
     def expect(self, blocks: list[Block], team: Team) -> list[tuple[int, ...]]:
         """For each block, the days that are still to be written."""
 
+    def warm_up(self) -> None:
+        """Imports what `write` needs. Called on its thread, while the first rows are read."""
+
     def write(self, block: Block, days: list[Day]) -> None: ...
 
     def finish(self) -> None:

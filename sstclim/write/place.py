@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import importlib
 import os
 from collections.abc import Callable
 
@@ -71,6 +72,9 @@ class OutputOnDisk:
         self.owed_days = sorted(set().union(*owed))
         self.kept_days = len(job.days) - len(self.owed_days)
         return owed
+
+    def warm_up(self) -> None:
+        importlib.import_module("sstclim.write.netcdf")
 
     def write(self, block: Block, days: list[Day]) -> None:
         self._drafts.write(block, days)
