@@ -97,7 +97,8 @@ def make_plan(
     )
 
     def within(given: Resources) -> Plan:
-        budget = Budget(given.memory, given.memory_source, taken, given.threads, given.tuning)
+        limit, source, backlog = given.memory, given.memory_source, backend.name != "gpu"
+        budget = Budget(limit, source, taken, given.threads, given.tuning, backlog)
         return Plan(job, given, backend, fit(job, chunking, output.types, budget))
 
     if not resources.tuning_source and tuning.has_folder():

@@ -18,7 +18,7 @@ from sstclim.engines import Engine, Run
 from sstclim.model import TILE_CELLS, Block
 from sstclim.pipeline.events import Observer, Plan
 from sstclim.pipeline.guesses import Guesses
-from sstclim.plan import Batch, Row, make_batches, most_days_alive
+from sstclim.plan import CONVERTED_AT_ONCE, Batch, Row, make_batches, most_days_alive
 from sstclim.pool import Slots
 from sstclim.read import Reader
 from sstclim.team import Team
@@ -140,7 +140,7 @@ class Stream:
 
     def _write(self, step: _Step) -> None:
         block, days = step.block, sorted(step.wanted)
-        some = self._schedule.buffers.outputs // 2
+        some = min(self._schedule.buffers.outputs // 2, CONVERTED_AT_ONCE)
         if not some:
             finished = [Day(day, self._fields(self._days[day], block)) for day in days]
             spent = [self._days.pop(day) for day in step.batch.spent_days]

@@ -2,10 +2,11 @@
 
 from sstclim.plan.axis import Row
 from sstclim.plan.batches import Batch, make_batches, most_days_alive
-from sstclim.plan.budget import Budget, Schedule, fit
+from sstclim.plan.budget import CONVERTED_AT_ONCE, Budget, Schedule, fit
 from sstclim.plan.job import Index, Job, make_job, share
 
 __all__ = [
+    "CONVERTED_AT_ONCE",
     "Batch",
     "Budget",
     "Index",

@@ -13,6 +13,8 @@ from sstclim.plan.batches import make_batches, most_days_alive
 from sstclim.plan.blocks import Lattice
 from sstclim.plan.job import Job
 
+CONVERTED_AT_ONCE = 12  # days that are smoothed or narrowed together
+
 _POOL_THREADS = (4, 32)  # the pool is sized as for no fewer threads than this, and no more
 _LEAST_CELLS = 1024  # with fewer at a time, a run would never end
 _THREAD_BYTES = 1 << 20  # its stack and the like
@@ -28,6 +30,7 @@ class Budget(NamedTuple):
     taken: int  # already, or by what is still to be imported
     threads: int
     tuning: Tuning
+    backlog: bool  # whether slots that stay untouched cost nothing, as pinned ones would
 
 
 class Buffers(NamedTuple):
@@ -117,7 +120,24 @@ def fit(job: Job, chunking: Chunking, types: str, budget: Budget) -> Schedule:
             f"This job needs at least {needed} MB of memory, and {budget.source} allows "
             f"{show_bytes(budget.limit)}. Allow more, such as --memory {needed}MB."
         )
-    return best
+    return _with_backlog(best, job, types, budget) if budget.backlog else best
+
+
+def _with_backlog(schedule: Schedule, job: Job, types: str, budget: Budget) -> Schedule:
+    """With more slots for finished days, where memory is to spare. Writing begins late, since its
+    libraries are loaded first; without these, reading and computing would wait for it."""
+    if len(schedule.blocks) < 2:
+        return schedule
+    buffers, threads = schedule.buffers, min(schedule.threads, _POOL_THREADS[1])
+    cell_bytes = calcsize(f"={types}") if buffers.outputs else job.statistic.fields * 8
+    slot_bytes = schedule.tiles * TILE_CELLS * cell_bytes
+    room = min(budget.tuning.pool_bytes_a_thread * threads, budget.limit - schedule.peak_bytes)
+    more = min(max(room, 0) // 2 // slot_bytes, (len(schedule.blocks) - 1) * len(job.days))
+    kind = "outputs" if buffers.outputs else "days"
+    return schedule._replace(
+        buffers=buffers._replace(**{kind: getattr(buffers, kind) + more}),
+        peak_bytes=schedule.peak_bytes + more * slot_bytes,
+    )
 
 
 def _padded(cells: int) -> int:
@@ -140,7 +160,7 @@ def _candidates(
         ahead = max(batch.day_count for batch in batches)
         alive = most_days_alive(batches)
         if converts:
-            buffers = Buffers(rows, alive, min(2 * ahead, 24))
+            buffers = Buffers(rows, alive, 2 * min(ahead, CONVERTED_AT_ONCE))
         else:
             buffers = Buffers(rows, alive + 2 * ahead, 0)
         # With room for the next batch's rows, reading goes on while this one is computed.

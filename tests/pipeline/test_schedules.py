@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import h5py
@@ -104,6 +105,28 @@ def test_bits_depend_on_no_compiled_backend(command, archive, backend, precision
     )
     if backend != "numpy":
         assert_same_bits(stored("found.nc"), stored("expected.nc"))
+
+
+@pytest.mark.parametrize("name", ["days", "one.nc"])
+def test_spare_memory_holds_days_for_a_late_writer(command, archive, monkeypatch, name):
+    job = (archive[0], *JOB, "--smooth", 1, "--threads", 1)
+    command(*job, "-o", f"plain/{name}")
+    plans = []
+
+    def small(job, chunking, types, budget):
+        budget = budget._replace(tuning=budget.tuning._replace(pool_bytes_a_thread=1 << 19))
+        least = fit(job, chunking, types, budget._replace(backlog=False))
+        limit = least.peak_bytes + 400_000
+        plans.extend([least, fit(job, chunking, types, budget._replace(limit=limit))])
+        return plans[-1]
+
+    monkeypatch.setattr(prepare, "fit", small)
+    monkeypatch.setattr("sstclim.write.place.OutputOnDisk.warm_up", lambda _: time.sleep(0.2))
+    command(*job, "-o", f"late/{name}")
+    least, roomy = plans
+    assert sum(roomy.buffers) > sum(least.buffers)
+    assert 0 < roomy.peak_bytes - least.peak_bytes <= 200_000
+    assert_same_bits(stored(f"late/{name}"), stored(f"plain/{name}"))
 
 
 def test_every_backend_warns_when_all_is_land(command, backend):
