@@ -28,7 +28,7 @@ def slots(size: int, count: int) -> tuple[memoryview, list[memoryview]]:
     return memory, [memory[i * size : (i + 1) * size] for i in range(count)]
 
 
-def measure(archive: str, repeats: int) -> dict[str, float]:
+def measure(archive: str, repeats: int) -> dict:
     settings = from_keywords(years="1991-2020", days="06-01..08-31")
     threads = discover(settings).threads
     with scan([archive], threads=threads) as index, contextlib.closing(Team(threads)) as team:
@@ -67,7 +67,8 @@ def measure(archive: str, repeats: int) -> dict[str, float]:
         times.append(cupy.cuda.get_elapsed_time(start, end))
     if not np.array_equal(results.get(), np.frombuffer(expected, np.uint64)):
         raise SystemExit("The kernel's results differ from the CPU's, so its time does not count.")
-    return {"kernel_ms": statistics.median(times[1:]), "registers": function.num_regs}
+    median = statistics.median(times[1:])
+    return {"kernel_ms": median, "runs_ms": times[1:], "registers": function.num_regs}
 
 
 def main() -> None:
