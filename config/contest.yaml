@@ -2,8 +2,8 @@
 #
 #   sstclim --config config/contest.yaml /path/to/archive
 #
-# Or set `input` below and copy this file to ./sstclim.yaml. Then `sstclim`, or
-# `srun -N2 sstclim --gpus-per-node 4`, is the whole command.
+# Or set `input` below and copy this file to ./sstclim.yaml. Then `sstclim` is the whole command,
+# or in a Slurm allocation `srun -N2 sstclim --gpus-per-node 4`.
 
 input: data            # files named YYYYMMDD; relative to where you run
 output: climatology    # gets 0601.nc ... 0831.nc
