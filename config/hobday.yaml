@@ -1,8 +1,9 @@
 # The baseline that marine-heatwave papers use (Hobday et al. 2016), for the whole year.
 #
 #   sstclim --config config/hobday.yaml
+#   sstclim detect --config config/hobday.yaml --climatology baseline.nc -o events.csv
 
-input: ~/oisst         # searched recursively; daily, monthly or yearly files
+input: ~/oisst         # searched recursively; a file may hold a day, a month or years
 output: baseline.nc    # a name ending in .nc gives one CF file
 compress: true
 

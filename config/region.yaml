@@ -5,7 +5,7 @@
 input:
   - "downloads/199*.nc"      # globs are expanded by sstclim
   - "downloads/20*.nc"
-variable: analysed_sst       # needed only if several variables look like SST
+variable: analysed_sst       # GHRSST's name; needed only if several variables look like SST
 output: tasman-summer.nc
 
 region: [147, -175, -48, -30]  # west, east, south, north; this crosses the date line
