@@ -9,6 +9,13 @@ import warnings
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
+# The way out of each failure that is the fault of no file.
+SHORTAGES: dict[int | None, str] = {
+    errno.EMFILE: "Raise the limit with `ulimit -n`.",
+    errno.ENFILE: "Run again when other programs have closed some.",
+    errno.ENOMEM: "Lower --memory or --threads.",
+}
+
 
 class SstclimError(Exception):
     """Base of every error that sstclim raises on purpose."""
@@ -52,11 +59,21 @@ def warn(message: str) -> None:
     warnings.warn(message, SstclimWarning, stacklevel=level)
 
 
+def cannot_read(path: str, error: Exception, cause: str = "cannot be read") -> BadFileError:
+    """The error for an input. Raises ResourceError instead where the file is not to blame, so that
+    --skip-bad-files never drops a good one."""
+    reason = getattr(error, "strerror", None) or error
+    if isinstance(error, OSError) and error.errno in SHORTAGES:
+        raise ResourceError(f"Cannot read {path}: {reason}. {SHORTAGES[error.errno]}") from None
+    return BadFileError(path, f"{cause} ({reason})")
+
+
 def cannot_write(path: str, error: OSError) -> ResourceError:
     """The error for an output that the operating system refused."""
     reason = os.strerror(error.errno) if error.errno else str(error)
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     way_out = "Free some space, or choose another place." if full else "Choose another place."
+    way_out = SHORTAGES.get(error.errno, way_out)
     return ResourceError(f"Cannot write {path}: {reason}. {way_out}")
 
 

@@ -6,7 +6,14 @@ import os
 from collections import Counter, defaultdict
 
 from sstclim import _native
-from sstclim.errors import BadFileError, InputError, ResourceError, SstclimError, cannot_write
+from sstclim.errors import (
+    BadFileError,
+    InputError,
+    ResourceError,
+    SstclimError,
+    cannot_read,
+    cannot_write,
+)
 from sstclim.model import Span, Tuning
 
 _UNTUNED = Tuning()
@@ -75,7 +82,7 @@ def _error(kind: str, path: str, number: float) -> SstclimError:
     if kind == "cancelled":
         return SstclimError("The run was stopped.")
     if kind == "unreadable":
-        return BadFileError(path, f"cannot be read ({os.strerror(int(number))})")
+        return cannot_read(path, OSError(int(number), os.strerror(int(number))))
     causes = {
         "short": "is now shorter than its header needs",
         "changed": "changed during the run",

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import errno
-import os
-
-from sstclim.errors import BadFileError, ResourceError, show_bytes
+from sstclim.errors import BadFileError, show_bytes
 
 _SIGNATURES = (
     (b"PK\x03\x04", "a ZIP archive, not NetCDF (unzip it)"),
@@ -36,12 +33,3 @@ def truncated(path: str, size: int, needed: int) -> BadFileError:
     if has == needs:
         has, needs = f"{size:,} bytes", f"{needed:,}"
     return BadFileError(path, f"is truncated: it is {has} but its header needs {needs}")
-
-
-def unreadable(path: str, code: int) -> BadFileError:
-    """Raises ResourceError instead where the file is not to blame."""
-    if code in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-        raise ResourceError(
-            f"Cannot read {path}: {os.strerror(code)}. Raise the limit, or use fewer --threads."
-        )
-    return BadFileError(path, f"cannot be read ({os.strerror(code)})")

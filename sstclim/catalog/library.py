@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 from sstclim.catalog.header import ATTRIBUTES, OWN_OUTPUT, Attribute, Variable, is_number
 from sstclim.catalog.trial import try_opening
-from sstclim.errors import BadFileError, InputError
+from sstclim.errors import InputError, cannot_read
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import DataFile
 
@@ -33,8 +33,7 @@ def _opened(path: str) -> Iterator[Any]:
     except InputError:
         raise
     except (OSError, RuntimeError, ValueError, LookupError, AttributeError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise BadFileError(path, f"cannot be read by the NetCDF library ({reason})") from None
+        raise cannot_read(path, error, "cannot be read by the NetCDF library") from None
 
 
 def read_header(

@@ -21,7 +21,7 @@ from sstclim.catalog.header import (
     Variable,
 )
 from sstclim.catalog.names import claims_data
-from sstclim.errors import BadFileError, InputError
+from sstclim.errors import BadFileError, InputError, cannot_read
 
 _FILES_PER_THREAD = 64  # in a batch; errors and interrupts are noticed between batches
 _CURVILINEAR_BYTES = 40  # a cell, for a thread that inflates and compares a file's coordinates
@@ -116,7 +116,7 @@ class HeaderReader:
         if failure.kind == "damaged":
             return BadFileError(path, f"is damaged ({failure.detail.decode()})")
         if failure.kind == "system":
-            return faults.unreadable(path, failure.number)
+            return cannot_read(path, OSError(failure.number, os.strerror(failure.number)))
         return faults.foreign(path, failure.detail) if claims_data(path) else None
 
     def _through_library(self, path: str, size: int, mtime: int) -> Reading | BadFileError | None:

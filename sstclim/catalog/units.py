@@ -12,7 +12,7 @@ from sstclim.catalog.decoding import decode
 from sstclim.catalog.header import Variable
 from sstclim.catalog.library import valid_values
 from sstclim.catalog.variables import CONTEST_NAME, is_difference, is_sst
-from sstclim.errors import BadFileError
+from sstclim.errors import cannot_read
 from sstclim.model import CELSIUS, Contiguous, DataFile, Layout
 
 KELVIN_AT_0_C = 273.15
@@ -100,7 +100,7 @@ def _samples(file: DataFile) -> Iterator[bytes]:
         try:
             yield _pieces(file, file.storage)
         except OSError as error:
-            raise BadFileError(file.path, f"cannot be read ({error.strerror})") from None
+            raise cannot_read(file.path, error) from None
     yield valid_values(file, _PIECES * _PIECE_CELLS)
 
 

@@ -17,7 +17,7 @@ from typing import NoReturn
 
 from sstclim._version import __version__
 from sstclim.cli import signals
-from sstclim.errors import InputError, ResourceError, SstclimError, SstclimWarning
+from sstclim.errors import SHORTAGES, InputError, ResourceError, SstclimError, SstclimWarning
 
 COMMANDS = {
     "run": "compute a baseline (the default)",
@@ -65,7 +65,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # whoever read the output has had enough
         return ResourceError.exit_status
     except OSError as error:
-        _say(f"error: {error.filename or 'The system failed the run'}: {error.strerror or error}.")
+        place, way_out = error.filename or "The system failed the run", SHORTAGES.get(error.errno)
+        _say(f"error: {place}: {error.strerror or error}. {way_out or ''}".rstrip())
         return ResourceError.exit_status
 
 

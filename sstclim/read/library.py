@@ -13,7 +13,7 @@ import netCDF4
 import numpy as np
 
 from sstclim import _native
-from sstclim.errors import BadFileError
+from sstclim.errors import BadFileError, cannot_read
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.model import TILE_CELLS, Coding, DataFile, Layout, Selection
 from sstclim.read.forms import MEAN_CELLS, array_form
@@ -46,8 +46,7 @@ def _variable(file: DataFile) -> Iterator[Any]:
     except BadFileError:
         raise
     except (OSError, RuntimeError, IndexError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise BadFileError(file.path, f"cannot be read ({reason})") from None
+        raise cannot_read(file.path, error) from None
 
 
 def chunk_shape(file: DataFile) -> tuple[int, ...] | None:

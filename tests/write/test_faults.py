@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from sstclim import pool
 from sstclim.errors import ResourceError, cannot_write
 from sstclim.model import Block
 from sstclim.progress import Terminal
+from sstclim.read import Reader
 from sstclim.write.drafts import Drafts
 
 
@@ -203,6 +205,29 @@ def test_an_input_deleted_during_the_run_is_read_if_open_and_else_named(job, aft
     else:
         assert "19910604 cannot be read (No such file" in job.run("days", status=2).stderr
         assert os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_lack_of_descriptors_is_blamed_on_no_file(job, monkeypatch, spare):
+    """With none to spare an input cannot be opened, and with one the outputs cannot."""
+    limits, start = resource.getrlimit(resource.RLIMIT_NOFILE), Reader.start
+
+    def start_short(*arguments):
+        os.close(lowest_free := os.dup(0))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free + spare, limits[1]))
+        return start(*arguments)
+
+    job.run("days")  # so that nothing is left to import
+    shutil.rmtree("days")
+    monkeypatch.setattr("sstclim.pipeline.prepare.raise_open_file_limit", lambda wanted: 0)
+    monkeypatch.setattr(Reader, "start", start_short)
+    try:
+        (error,) = job.run("days", "--skip-bad-files", "--threads", 1, status=3).stderr.splitlines()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert ("Cannot write days/" if spare else "Cannot read in/") in error
+    assert error.endswith("Too many open files. Raise the limit with `ulimit -n`.")
+    assert os.listdir() == ["in"]
 
 
 def test_a_device_error_ends_the_run_and_the_cpu_can_finish_it(job, layout, shim, monkeypatch):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from sstclim import pool
-from sstclim.errors import BadFileError
+from sstclim.errors import cannot_read
 from sstclim.model import DataFile
 from sstclim.profiler.ceilings.rates import Clock
 from sstclim.write.draft import remove, writing
@@ -35,7 +35,7 @@ def read_rate(files: Iterable[DataFile], threads: int, clock: Clock = time.perf_
                 calls = range(start, min(start + _PIECE_BYTES, file.size), _CALL_BYTES)
                 return sum(opened.readinto(buffer) for _ in calls)
         except OSError as error:
-            raise BadFileError(file.path, f"cannot be read ({error.strerror})") from None
+            raise cannot_read(file.path, error) from None
 
     pieces = [(file, start) for file in files for start in range(0, file.size, _PIECE_BYTES)]
     return _rate(read, pieces, threads, clock)
