@@ -8,6 +8,8 @@ import sys
 import warnings
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_LIBRARIES = {name: name for name in ("cftime", "deflate", "h5py", "netCDF4", "numpy", "tqdm")}
+_LIBRARIES["yaml"] = "PyYAML"
 
 # The way out of each failure that is the fault of no file.
 SHORTAGES: dict[int | None, str] = {
@@ -75,6 +77,24 @@ def cannot_write(path: str, error: OSError) -> ResourceError:
     way_out = "Free some space, or choose another place." if full else "Choose another place."
     way_out = SHORTAGES.get(error.errno, way_out)
     return ResourceError(f"Cannot write {path}: {reason}. {way_out}")
+
+
+def broken_library(error: BaseException) -> ResourceError | None:
+    """The error for one that a library raised as it was imported, which may be of any type."""
+    modules, trace = [], error.__traceback__
+    while trace:
+        if trace.tb_frame.f_code.co_name == "<module>":
+            modules.append(trace.tb_frame.f_globals.get("__name__", ""))
+        trace = trace.tb_next
+    if isinstance(error, ImportError):
+        modules.append(error.name or "")
+    for module in reversed(modules):
+        if package := _LIBRARIES.get(module.partition(".")[0]):
+            cause = str(error).strip().rpartition("\n")[2]
+            return ResourceError(
+                f"Cannot load {package} ({cause}). Run `pip install --force-reinstall {package}`."
+            )
+    return None
 
 
 def show_bytes(count: float) -> str:

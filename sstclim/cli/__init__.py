@@ -17,7 +17,14 @@ from typing import NoReturn
 
 from sstclim._version import __version__
 from sstclim.cli import signals
-from sstclim.errors import SHORTAGES, InputError, ResourceError, SstclimError, SstclimWarning
+from sstclim.errors import (
+    SHORTAGES,
+    InputError,
+    ResourceError,
+    SstclimError,
+    SstclimWarning,
+    broken_library,
+)
 
 COMMANDS = {
     "run": "compute a baseline (the default)",
@@ -68,6 +75,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         place, way_out = error.filename or "The system failed the run", SHORTAGES.get(error.errno)
         _say(f"error: {place}: {error.strerror or error}. {way_out or ''}".rstrip())
         return ResourceError.exit_status
+    except Exception as error:
+        if not (broken := broken_library(error)):
+            raise
+        _say(f"error: {broken}")
+        return broken.exit_status
 
 
 def console() -> NoReturn:
@@ -78,9 +90,7 @@ def console() -> NoReturn:
     sys.setswitchinterval(0.0002)
     # Imports and the index make many objects and little garbage.
     gc.set_threshold(100_000)
-    for stream in sys.stdout, sys.stderr:
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    _set_up_streams()
     _widen_descriptor_table()
     signals.install()
     status = main()
@@ -90,9 +100,19 @@ def console() -> NoReturn:
     # may hang, or a thread still be importing.
     if status < 2:
         atexit._run_exitfuncs()
-    with contextlib.suppress(OSError, AttributeError):
+    with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(status)
+
+
+def _set_up_streams() -> None:
+    """A closed one gets /dev/null, or a result would take its number and with it stray messages."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
 
 
 def _widen_descriptor_table() -> None:
@@ -115,7 +135,8 @@ def _may_be_profiled() -> bool:
 
 
 def _say(message: str) -> None:
-    print(f"sstclim: {message}", file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # the exit status must still be the right one
+        print(f"sstclim: {message}", file=sys.stderr, flush=True)
 
 
 def _dispatch(arguments: list[str]) -> int:

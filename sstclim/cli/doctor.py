@@ -72,7 +72,10 @@ def _describe(resources: Resources) -> None:
             return f"no {name}"
 
     _line("sstclim", f"{__version__}, on Python {platform.python_version()}, {platform.platform()}")
-    libdeflate.library_path()  # an error if it cannot be loaded
+    # Each is an error if it cannot be loaded. The self-check opens no file, and so needs none.
+    libdeflate.library_path()
+    for library in "h5py", "netCDF4", "yaml":
+        importlib.import_module(library)
     _line("Libraries", ", ".join(map(installed, ("numpy", "h5py", "netCDF4", "deflate", "xarray"))))
     _line("CPUs", f"{resources.threads} usable, of {os.cpu_count()}")
     _line("Instruction set", f"{instruction_set()}, of {', '.join(_native.instruction_sets())}")

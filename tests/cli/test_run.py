@@ -166,3 +166,46 @@ def test_a_terminal_gets_a_progress_bar(command, files, options, shown):
         while some := screen.read(4096):
             seen += some
     assert (b"% |" in seen) == shown
+
+
+def in_shell(line):
+    """`sstclim` and this line, in a process of its own."""
+    script = f'exec "$@" {line}'
+    return subprocess.run(["sh", "-c", script, "sh", *SSTCLIM], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("closed", ["2>&-", "<&- >&- 2>&-"])
+def test_a_run_needs_no_standard_stream(command, files, closed):
+    done = in_shell(f"in --compress {closed}")  # which has no effect, and gives a warning
+    assert done.returncode == 0
+    assert "warning" not in done.stdout
+    command("in", "-o", "expected")
+    assert contents("climatology") == contents("expected")
+
+
+@pytest.mark.parametrize("lost", ["2>&-", "2</dev/null"])
+def test_an_error_that_cannot_be_told_keeps_its_status(command, lost):
+    done = in_shell(f"nowhere {lost}")
+    assert (done.returncode, done.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "module", "fault", "package"),
+    [
+        ("in", "h5py", "raise ValueError('built for another NumPy')", "h5py"),
+        ("in -o one.nc", "numpy", "raise ImportError('Advice.\\nbuilt for another CPU')", "numpy"),
+        ("in --config /dev/null", "yaml", "import built_for_another", "PyYAML"),
+        ("doctor", "h5py", "raise ImportError('built for another HDF5')", "h5py"),
+    ],
+)
+def test_a_broken_library_is_named_and_leaves_nothing(
+    files, monkeypatch, line, module, fault, package
+):
+    os.mkdir("broken")
+    Path("broken", f"{module}.py").write_text(fault)
+    monkeypatch.setenv("PYTHONPATH", "broken", prepend=os.pathsep)
+    done = in_shell(line)
+    (error,) = done.stderr.splitlines()
+    assert re.search(rf"Cannot load {package} \(.*built.for.*--force-reinstall {package}`", error)
+    assert done.returncode == 3
+    assert sorted(os.listdir()) == ["broken", "in"]
