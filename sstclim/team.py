@@ -1,9 +1,13 @@
-"""The native threads: waiting for their jobs, counting their time, and wording their failures."""
+"""Threads: the native team, with its jobs, their time and their failures; and a background one."""
 
 from __future__ import annotations
 
 import os
+import threading
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
 
 from sstclim import _native
 from sstclim.errors import (
@@ -15,6 +19,8 @@ from sstclim.errors import (
     cannot_write,
 )
 from sstclim.model import Span, Tuning
+
+T = TypeVar("T")
 
 _UNTUNED = Tuning()
 _SIGNAL_SECONDS = 0.05  # how long a signal may wait for Python to look
@@ -89,3 +95,17 @@ def _error(kind: str, path: str, number: float) -> SstclimError:
         "damaged": f"has a damaged chunk at byte {number:.0f}",
     }
     return BadFileError(path, causes[kind])
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """On a thread that never holds up the end of the process."""
+    future: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    return future

@@ -15,7 +15,7 @@ import threading
 def cut_into(patch, rows, cols):
     """Gives a small grid blocks of this size, and a journal entry after each write."""
     from sstclim.model import Block
-    from sstclim.pipeline import prepare
+    from sstclim.pipeline import planning
     from sstclim.plan import fit
     from sstclim.write import drafts
 
@@ -28,7 +28,7 @@ def cut_into(patch, rows, cols):
         ]
         return fit(job, *arguments)._replace(blocks=blocks)
 
-    patch(prepare, "fit", cut)
+    patch(planning, "fit", cut)
     patch(drafts, "_CHECKPOINT_SECONDS", 0)
     patch(drafts, "_CHECKPOINT_SHARE", float("inf"))
 

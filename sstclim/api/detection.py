@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-from sstclim import pipeline
 from sstclim.api.calling import Paths, Warner, is_xarray, public_errors, resources_for, with_input
 from sstclim.api.collect import collect
 from sstclim.api.heatwaves_result import Heatwaves
 from sstclim.api.held import held_baseline
+from sstclim.catalog import open_archive
 from sstclim.config import DetectSettings, from_detect_keywords
 from sstclim.errors import InputError
 from sstclim.heatwaves.paths import check_names
@@ -57,7 +57,7 @@ def detect(source: Any = None, **settings: Any) -> Any:
 
 def _from_files(keywords: dict[str, Any]) -> Heatwaves:
     call = _read_call(keywords, held_baseline(keywords.get("climatology")))
-    with pipeline.open_archive(call.settings.baseline, call.resources) as archive:
+    with open_archive(call.settings.baseline, call.resources) as archive:
         return _search(archive, call)
 
 

@@ -16,6 +16,7 @@ from sstclim.api.calling import resources_for
 from sstclim.api.meaning import Meaning
 from sstclim.config import Settings, Shard
 from sstclim.days import Calendar
+from sstclim.engines import start_backend
 from sstclim.errors import BadFileError
 from sstclim.model import DataFile, Decoding, Grid, InMemory, Layout, Source
 from sstclim.plan import Job, share
@@ -80,7 +81,7 @@ class Task:
         values = np.ascontiguousarray(values)
         series = dataclasses.replace(self._series, values=values, decoding=decoding)
         resources = resources_for(settings)
-        backend = pipeline.start_backend(settings, resources)
+        backend = start_backend(settings, resources)
         output = pipeline.run_on(series, settings, resources, backend, ArrayOutput, observer).output
         assert isinstance(output, ArrayOutput)
         if output.count is None:

@@ -15,9 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     start, settings = time.perf_counter(), from_detect_arguments(args)
-    from sstclim.pipeline.prepare import in_background, open_archive
+    from sstclim.catalog import open_archive
     from sstclim.progress import Terminal
     from sstclim.resources import discover, peak_resident_bytes
+    from sstclim.team import in_background
 
     resources = discover(settings.baseline)
     terminal = Terminal(settings.baseline, resources.hints)

@@ -11,15 +11,17 @@ __all__ = ["add_arguments", "main"]
 
 def main(args: argparse.Namespace) -> int:
     from sstclim import pipeline, write
+    from sstclim.catalog import open_archive
+    from sstclim.engines import start_backend
     from sstclim.plan import make_job
     from sstclim.progress import Terminal, describe
     from sstclim.resources import discover
 
     settings = from_arguments(args)
     resources = discover(settings)
-    backend = pipeline.start_backend(settings, resources)
+    backend = start_backend(settings, resources)
     terminal = Terminal(settings, resources.hints)
-    with pipeline.open_archive(settings, resources) as archive:
+    with open_archive(settings, resources) as archive:
         job = make_job(archive, settings, resources.shard)
         pipeline.warn_of_input(job, archive.skipped, terminal)
         output = write.on_disk(job, resources, terminal.warned)

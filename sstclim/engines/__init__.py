@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib.util
 import threading
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from sstclim.config import Settings
 from sstclim.engines import kernel, runtime
 from sstclim.engines.cpu import CpuEngine
 from sstclim.engines.interface import Engine, Run
@@ -14,9 +16,9 @@ from sstclim.engines.tails import tails
 from sstclim.errors import ResourceError
 from sstclim.model import Coding, Statistic
 from sstclim.resources import Resources
-from sstclim.team import Team, instruction_set
+from sstclim.team import Team, in_background, instruction_set
 
-__all__ = ["Backend", "Engine", "Run", "devices_would_pay", "open_backend"]
+__all__ = ["Backend", "Engine", "Run", "devices_would_pay", "open_backend", "start_backend"]
 
 # Measured on the hardware of docs/performance.md.
 _DEVICE_PAYS_SECONDS = 1.0  # starting and stopping take half of this, and compiling may take more
@@ -58,6 +60,12 @@ class Backend:
 
             return NumpyEngine(statistic, coding, team)
         return CpuEngine(statistic, coding, team)
+
+
+def start_backend(settings: Settings, resources: Resources) -> Future[Backend]:
+    """A device takes most of a second to start, which passes while the input is indexed."""
+    name = "cpu" if settings.backend == "auto" else settings.backend
+    return in_background(lambda: open_backend(name, resources, settings.gpus_per_node))
 
 
 def open_backend(name: str, resources: Resources, gpus_per_node: int | None = None) -> Backend:

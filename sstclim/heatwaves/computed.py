@@ -7,6 +7,7 @@ import dataclasses
 from sstclim import pipeline
 from sstclim.config import Shard
 from sstclim.days import absence
+from sstclim.engines import start_backend
 from sstclim.heatwaves.record import Record
 from sstclim.heatwaves.scratch import Scratch
 from sstclim.heatwaves.suitability import choose_percentile, departures
@@ -94,7 +95,7 @@ def compute_thresholds(
         record.index,
         settings,
         whole,
-        pipeline.start_backend(settings, whole),
+        start_backend(settings, whole),
         lambda job: _Output(job, record, resources, scratch),
         relay,
     )

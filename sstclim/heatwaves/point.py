@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim import pipeline
+from sstclim.catalog import open_archive
 from sstclim.config import DetectSettings, Region, Shard
 from sstclim.days import Date
 from sstclim.errors import InputError, warn
@@ -59,7 +60,7 @@ def history(
     """Of the nearest cell. An input of one cell needs no place."""
     check_settings(settings)
     resources, warner = discover(settings.baseline), _Warner()
-    with pipeline.open_archive(settings.baseline, resources) as archive, Scratch() as scratch:
+    with open_archive(settings.baseline, resources) as archive, Scratch() as scratch:
         region = None
         if archive.grid.cells > 1:
             _, lat, lon = _nearest(archive.grid, lat, lon, warner)

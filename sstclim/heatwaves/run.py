@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -9,7 +10,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sstclim import pipeline
 from sstclim.catalog import Archive
 from sstclim.config import DetectSettings
 from sstclim.days import absence
@@ -31,7 +31,7 @@ from sstclim.heatwaves.yearly import write_yearly
 from sstclim.pipeline import Observer
 from sstclim.plan import Index
 from sstclim.resources import Resources, resident_bytes
-from sstclim.team import instruction_set
+from sstclim.team import in_background, instruction_set
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ def run(
     check_names(paths, settings.climatology)
     report_path = report.reserve(settings, resources.shard)
     writes_netcdf = any(path.lower().endswith(".nc") for path in paths.values())
-    preloading = pipeline.preload_writer() if writes_netcdf else None
+    preloading = in_background(_import_writer) if writes_netcdf else None
 
     def attempt(record: Record) -> None:
         spare_inputs(paths, record)
@@ -82,6 +82,11 @@ def run(
     if report_path:
         report.save(report_path, outcome.described, outcome.seconds)
     return outcome
+
+
+def _import_writer() -> None:
+    """Its libraries load while the search waits for the threads."""
+    importlib.import_module("sstclim.write.netcdf")
 
 
 def _search_and_write(

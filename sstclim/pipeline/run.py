@@ -9,12 +9,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from sstclim.catalog import open_archive
 from sstclim.config import Settings
 from sstclim.days import absence
-from sstclim.engines import Backend
+from sstclim.engines import Backend, start_backend
 from sstclim.errors import BadFileError
 from sstclim.pipeline.events import Observer, Plan
-from sstclim.pipeline.prepare import make_plan, open_archive, start_backend
+from sstclim.pipeline.planning import make_plan
 from sstclim.pipeline.stream import Stream
 from sstclim.plan import Index, Job, make_job
 from sstclim.resources import Resources
@@ -26,8 +27,8 @@ from sstclim.write import Output, closing
 class Outcome:
     plan: Plan
     output: Output
-    skipped: list[BadFileError] = field(default_factory=list)
-    seconds: dict[str, float] = field(default_factory=dict)  # on the clock, one after another
+    skipped: list[BadFileError]
+    seconds: dict[str, float]  # on the clock, one after another
     thread_seconds: dict[str, float] = field(default_factory=dict)  # of the stages that overlap
     bytes: dict[str, int] = field(default_factory=dict)
 
@@ -38,6 +39,7 @@ def run(
     open_output: Callable[[Job], Output],
     observer: Observer,
 ) -> Outcome:
+    """Indexes the input while the backend starts; then plans, reads, computes and writes."""
     start = time.perf_counter()
     backend = start_backend(settings, resources)
     with observer.phase("catalog"):
@@ -59,32 +61,40 @@ def run_on(
 ) -> Outcome:
     """A file that proves bad only when its data is read is skipped by starting again without it."""
     bad: list[BadFileError] = []
-    outcome: Outcome | None
     while True:
-        start = time.perf_counter()
-        with observer.phase("plan"):
-            job = make_job(index, settings, resources.shard, [error.path for error in bad])
-            skipped = [*index.skipped, *bad]
-            warn_of_input(job, skipped, observer)
-            output = open_output(job)
         try:
-            with observer.phase("start backend"):
-                started = backend.result()
-            with observer.phase("plan"):
-                if bad:  # the last attempt's buffers must not count against this one
-                    outcome = None
-                    gc.collect()
-                outcome = Outcome(make_plan(job, resources, started, output, observer), output)
-            outcome.seconds["plan"] = time.perf_counter() - start
-            observer.planned(outcome.plan, output.types)
-            _execute(outcome, observer)
+            return _attempt(index, bad, settings, resources, backend, open_output, observer)
         except BadFileError as error:
-            if settings.strict or not settings.skip_bad_files or error.path in job.excluded:
+            is_known = any(error.path == each.path for each in bad)
+            if settings.strict or not settings.skip_bad_files or is_known:
                 raise
             bad.append(BadFileError(error.path, error.cause))  # its traceback holds the buffers
-        else:
-            outcome.skipped = skipped
-            return outcome
+        gc.collect()  # or they would count against the next attempt
+
+
+def _attempt(
+    index: Index,
+    bad: list[BadFileError],
+    settings: Settings,
+    resources: Resources,
+    starting: Future[Backend],
+    open_output: Callable[[Job], Output],
+    observer: Observer,
+) -> Outcome:
+    start = time.perf_counter()
+    with observer.phase("plan"):
+        job = make_job(index, settings, resources.shard, [error.path for error in bad])
+        skipped = [*index.skipped, *bad]
+        warn_of_input(job, skipped, observer)
+        output = open_output(job)
+    with observer.phase("start backend"):
+        backend = starting.result()
+    with observer.phase("plan"):
+        plan = make_plan(job, resources, backend, output, observer)
+    outcome = Outcome(plan, output, skipped, {"plan": time.perf_counter() - start})
+    observer.planned(plan, output.types)
+    _read_compute_and_write(outcome, observer)
+    return outcome
 
 
 def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> None:
@@ -97,7 +107,7 @@ def warn_of_input(job: Job, skipped: list[BadFileError], observer: Observer) -> 
         observer.warned(f"{absence(job.absent)}. The results rest on the other days.")
 
 
-def _execute(outcome: Outcome, observer: Observer) -> None:
+def _read_compute_and_write(outcome: Outcome, observer: Observer) -> None:
     plan, output, start = outcome.plan, outcome.output, time.perf_counter()
     team = Team(plan.schedule.threads, plan.resources.tuning, observer.timeline)
     with closing(output), contextlib.closing(team):
@@ -120,6 +130,7 @@ def _execute(outcome: Outcome, observer: Observer) -> None:
 def _stream(
     plan: Plan, team: Team, output: Output, owed: list[tuple[int, ...]], observer: Observer
 ) -> bool:
+    """Gives whether any result has a value."""
     # The threads stop first: they write into the engine's memory.
     with contextlib.ExitStack() as stack:
         with observer.phase("start backend"):

@@ -140,16 +140,16 @@ class Stream:
 
     def _write(self, step: _Step) -> None:
         block, days = step.block, sorted(step.wanted)
-        some = min(self._schedule.buffers.outputs // 2, CONVERTED_AT_ONCE)
-        if not some:
+        at_once = min(self._schedule.buffers.outputs // 2, CONVERTED_AT_ONCE)
+        if not at_once:  # the days are written as they were computed
             finished = [Day(day, self._fields(self._days[day], block)) for day in days]
             spent = [self._days.pop(day) for day in step.batch.spent_days]
             self._submit(block, finished, self._free_days, spent)
             return
 
         types, terms = self._output.types, self._job.axis.terms
-        for first in range(0, len(days), some):
-            group = days[first : first + some]
+        for first in range(0, len(days), at_once):
+            group = days[first : first + at_once]
             self._wait_for(self._free_outputs, len(group))
             slots = [self._free_outputs.take() for _ in group]
             finished = [Day(day, self._fields(s, block, types)) for day, s in zip(group, slots)]

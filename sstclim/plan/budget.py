@@ -30,7 +30,7 @@ class Budget(NamedTuple):
     taken: int  # already, or by what is still to be imported
     threads: int
     tuning: Tuning
-    backlog: bool  # whether slots that stay untouched cost nothing, as pinned ones would
+    backlog: bool  # whether to add spare slots for days; not if pinned, which costs even unused
 
 
 class Buffers(NamedTuple):

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
 from sstclim import pipeline, write
-from sstclim.catalog import Archive
+from sstclim.catalog import Archive, open_archive
 from sstclim.config import Settings
-from sstclim.engines import Backend
+from sstclim.engines import Backend, start_backend
 from sstclim.errors import InputError
 from sstclim.plan import make_job
 from sstclim.resources import Resources
@@ -84,8 +84,8 @@ def seconds_of(outcome: pipeline.Outcome) -> float:
 def rehearse(
     settings: Settings, resources: Resources, warn: Callable[[str], None]
 ) -> Iterator[Rehearsal]:
-    backend = pipeline.start_backend(settings, resources)
-    with pipeline.open_archive(settings, resources) as archive:
+    backend = start_backend(settings, resources)
+    with open_archive(settings, resources) as archive:
         scratch = _make_scratch(settings.output, warn)
         try:
             yield Rehearsal(archive, settings, backend, scratch, warn)

@@ -22,7 +22,7 @@ from oracle import (
 )
 
 from sstclim.errors import ResourceError
-from sstclim.pipeline import prepare
+from sstclim.pipeline import planning
 from sstclim.plan import fit
 
 DATES = date_range((1991, 1, 1), 731)
@@ -54,7 +54,7 @@ def squeeze(monkeypatch):
                 schedules.append(fit(job, chunking, types, budget._replace(limit=limit)))
                 return schedules[-1]
 
-        monkeypatch.setattr(prepare, "fit", tight)
+        monkeypatch.setattr(planning, "fit", tight)
         return schedules
 
     return squeeze
@@ -120,7 +120,7 @@ def test_spare_memory_holds_days_for_a_late_writer(command, archive, monkeypatch
         plans.extend([least, fit(job, chunking, types, budget._replace(limit=limit))])
         return plans[-1]
 
-    monkeypatch.setattr(prepare, "fit", small)
+    monkeypatch.setattr(planning, "fit", small)
     monkeypatch.setattr("sstclim.write.place.OutputOnDisk.warm_up", lambda _: time.sleep(0.2))
     command(*job, "-o", f"late/{name}")
     least, roomy = plans

@@ -104,7 +104,7 @@ def test_explicit_threads_win(command, machine):
 def test_a_tuning_that_does_not_fit_in_memory_gives_way(command, machine, monkeypatch):
     command("tune", "in", "--budget", 20)
     _saved().write_text(_saved().read_text().replace(f": {READ},", f": {64 << 20},"))
-    monkeypatch.setattr("sstclim.pipeline.prepare.resident_bytes", lambda: 100_000_000)
+    monkeypatch.setattr("sstclim.pipeline.planning.resident_bytes", lambda: 100_000_000)
     assert "tuned" in command("in", "--memory", "1GB").stdout
     tight = command("in", "--memory", "180MB")
     assert "tuned" not in tight.stdout

@@ -138,10 +138,8 @@ def test_a_second_run_on_one_output_is_refused(job, layout):
 @pytest.fixture(params=["kept open", "reopened"])
 def after_planning(request, monkeypatch):
     """Arranges for something to happen when the headers have been read, but no data."""
-    from sstclim.pipeline import prepare
-
     if request.param == "reopened":
-        monkeypatch.setattr(prepare, "raise_open_file_limit", lambda wanted: 0)
+        monkeypatch.setattr("sstclim.catalog.raise_open_file_limit", lambda wanted: 0)
 
     def arrange(act):
         waiting = [act]
@@ -219,7 +217,7 @@ def test_a_lack_of_descriptors_is_blamed_on_no_file(job, monkeypatch, spare):
 
     job.run("days")  # so that nothing is left to import
     shutil.rmtree("days")
-    monkeypatch.setattr("sstclim.pipeline.prepare.raise_open_file_limit", lambda wanted: 0)
+    monkeypatch.setattr("sstclim.catalog.raise_open_file_limit", lambda wanted: 0)
     monkeypatch.setattr(Reader, "start", start_short)
     try:
         (error,) = job.run("days", "--skip-bad-files", "--threads", 1, status=3).stderr.splitlines()
