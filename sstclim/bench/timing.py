@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from sstclim import tuning
 from sstclim.bench import results, workspace
 from sstclim.bench.machine import cores as cores
 from sstclim.bench.machine import gpus as gpus
@@ -127,7 +128,8 @@ def _environment() -> dict[str, str]:
     search = [os.path.abspath(x) for x in environment.get("PYTHONPATH", "").split(os.pathsep) if x]
     if Path.cwd() == PROGRAMS.parents[2]:
         search.insert(0, os.getcwd())
-    return {**environment, "PYTHONPATH": os.pathsep.join(search)}
+    # A saved tuning would serve some contenders only, and undo the ablation's number of streams.
+    return {**environment, "PYTHONPATH": os.pathsep.join(search), tuning.VARIABLE: "off"}
 
 
 def _call(command: Sequence[object], shown: Sequence[object], folder: Path | None) -> str:

@@ -26,6 +26,12 @@ def test_runs_take_turns_in_an_empty_folder_and_may_cache_bytecode(tmp_path, mon
     assert [len(each.seconds) for each in timings.values()] == [2, 2]
 
 
+def test_no_contender_sees_a_saved_tuning(tmp_path, monkeypatch):
+    monkeypatch.delenv("SSTCLIM_TUNING")
+    code = "from sstclim import tuning; print(tuning.folder())"
+    assert timing.run_once(python("", code, tmp_path / "out")).printed == "None\n"
+
+
 def test_peak_memory_is_the_commands_and_not_its_parents(tmp_path):
     held = b"x" * 200_000_000
     run = timing.run_once(python("", "b'x' * 80_000_000", tmp_path / "out"))
