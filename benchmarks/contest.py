@@ -15,10 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
+import harness
 import numpy as np
+from harness import stop
 
-from sstclim.bench import timing
-from sstclim.bench.timing import Contender, call, say, stop
+from sstclim.bench import machine, timing
+from sstclim.bench.timing import Contender, call, say
 
 HERE = Path(__file__).resolve().parent
 JOB = ("--years", "1991-2020", "--days", "06-01..08-31")
@@ -43,14 +45,14 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--yardstick",
-        type=timing.absolute,
+        type=harness.absolute,
         required=True,
         metavar="DIR",
         help=f"the folder with {', '.join(YARDSTICK_FILES)}",
     )
-    timing.add_arguments(parser, rows=721, cols=1440)
+    harness.add_arguments(parser, rows=721, cols=1440)
     parser.add_argument(
-        "--archive", type=timing.absolute, metavar="DIR", help="default: WORK/contest-ROWSxCOLS"
+        "--archive", type=harness.absolute, metavar="DIR", help="default: WORK/contest-ROWSxCOLS"
     )
     parser.add_argument(
         "--backends",
@@ -71,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         if not (args.yardstick / name).is_file():
             stop(f"{args.yardstick} has no {name}. Give the yardstick's folder as --yardstick.")
     args.archive = args.archive or args.work / f"contest-{args.rows}x{args.cols}"
-    args.backends = args.backends or (["cpu", "gpu"] if timing.gpus() else ["cpu"])
+    args.backends = args.backends or (["cpu", "gpu"] if machine.gpus() else ["cpu"])
     return args
 
 
@@ -83,7 +85,7 @@ def sstclim_contenders(args: argparse.Namespace, folder: Path) -> list[Contender
         flags.append((name, extra if chosen else ["--backend", args.backends[0], *extra]))
     if len(dict(flags)) != len(flags):
         stop("Two backends or variants have one name. Give each its own.")
-    job = (timing.find_sstclim(args.sstclim), args.archive, *JOB)
+    job = (harness.find_sstclim(args.sstclim), args.archive, *JOB)
     return [
         Contender(f"sstclim {name}", (*job, *extra, "-o", folder, "-q"), folder)
         for name, extra in flags
@@ -118,7 +120,7 @@ def build_yardsticks(yardstick: Path, folder: Path) -> dict[str, Path]:
         stop("The floor needs g++. Install it, or put it on PATH.", 3)
     programs = {"floor": folder / "floor"}
     call("g++", "-O2", "-std=c++17", "-pthread", yardstick / "floor.cpp", "-o", programs["floor"])
-    if not timing.gpus():
+    if not machine.gpus():
         say("The published design is left out: this machine has no NVIDIA GPU.")
     elif not shutil.which("nvcc"):
         say("The published design is left out: nvcc is not on PATH.")
@@ -165,7 +167,7 @@ def check(contender: Contender, reference: Reference) -> float:
     for day in DAYS:
         if not (contender.folder / f"{day}.nc").exists():
             stop(f"{contender.name} did not write {day}.nc, so nothing is timed.", 1)
-    with ThreadPoolExecutor(min(4, timing.cores())) as pool:
+    with ThreadPoolExecutor(min(4, machine.cores())) as pool:
         largest, day = max(zip(pool.map(difference, reference), reference))
     if largest > MAX_ERROR:
         fault = "has other missing cells" if math.isinf(largest) else f"is {largest:.4f} °C off"
@@ -218,7 +220,7 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
             printed = call(sys.executable, HERE / "kernel.py", "--archive", args.archive, "--json")
             kernel_ms["sstclim"] = json.loads(printed)["kernel_ms"]
     finally:  # the times stand even if the kernel's cannot be had
-        timing.report(job, timings, ratios, args.json, **figures, kernel_ms=kernel_ms)
+        harness.report(job, timings, ratios, args.json, **figures, kernel_ms=kernel_ms)
     if kernel_ms:
         times = ", ".join(f"{name} {ms:.2f} ms" for name, ms in kernel_ms.items())
         both = len(kernel_ms) == 2
@@ -227,4 +229,4 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    timing.run_benchmark(benchmark, parse_arguments())
+    harness.run_benchmark(benchmark, parse_arguments())

@@ -6,15 +6,17 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+import harness
 import hobday_job
+from harness import stop
 
 from sstclim.bench import oisst_archive, timing
 
 
 def benchmark(args: argparse.Namespace, scratch: Path) -> None:
     if args.rows % 10:
-        timing.stop(f"{args.rows} rows have no whole tenth. Give --rows a multiple of 10.")
-    timing.find_sstclim(args.sstclim)  # before the archives are written
+        stop(f"{args.rows} rows have no whole tenth. Give --rows a multiple of 10.")
+    harness.find_sstclim(args.sstclim)  # before the archives are written
     jobs = []
     for rows in (args.rows // 10, args.rows):
         archive = oisst_archive.archive_in(args.work, rows, args.cols, args.years)
@@ -22,7 +24,7 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
         hobday_job.warm_up_and_check(jobs[-1], archive, args.years)
 
     timings = timing.interleave(jobs, args.repeats)
-    timing.report(
+    harness.report(
         f"The Hobday baseline of {len(oisst_archive.dates(args.years)):,} compressed daily files, "
         f"--memory {args.memory}",
         timings,
@@ -34,4 +36,4 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     hobday_job.add_arguments(parser, rows=180, cols=360)
-    timing.run_benchmark(benchmark, parser.parse_args())
+    harness.run_benchmark(benchmark, parser.parse_args())

@@ -9,16 +9,18 @@ the daily files, which suits a grid too large for heatwave3.
 from __future__ import annotations
 
 import argparse
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
+import harness
 import hobday_job
 import netCDF4
 import numpy as np
+from harness import stop
 
-from sstclim.bench import oisst_archive, peer_inputs, timing
+from sstclim.bench import machine, oisst_archive, peer_inputs, timing
+from sstclim.bench.results import Timing
 from sstclim.bench.suites import peers
 from sstclim.bench.timing import Contender, say
 
@@ -51,7 +53,7 @@ def warm_up_and_check(job: Contender, args: argparse.Namespace) -> int:
     with netCDF4.Dataset(job.folder / OUTPUT) as file:
         count = len(file.dimensions["event"])
     if not count:
-        timing.stop("sstclim found no event, so nothing is timed. Give a larger grid.", 1)
+        stop("sstclim found no event, so nothing is timed. Give a larger grid.", 1)
     # The table's last row of cells has passed through every step that a large job adds.
     found = read_events(job.folder / OUTPUT, slice(-min(count, 200_000), None))
     lat, lon = found["lat"][-1], found["lon"]
@@ -60,7 +62,7 @@ def warm_up_and_check(job: Contender, args: argparse.Namespace) -> int:
     timing.call(*job.command, *region, "--backend", "numpy", "-o", "part.nc", folder=job.folder)
     expected, inside = read_events(job.folder / "part.nc"), (found["lat"] == lat) & (lon >= west)
     if not all(np.array_equal(found[k][inside], expected[k], equal_nan=True) for k in COLUMNS):
-        timing.stop(f"{job.name} disagrees with its NumPy backend, so nothing is timed.", 1)
+        stop(f"{job.name} disagrees with its NumPy backend, so nothing is timed.", 1)
     say(f"{job.name} agrees with its NumPy backend on {inside.sum():,} of {count:,} events")
     return count
 
@@ -94,10 +96,10 @@ def compare(label: str, ours: Table, theirs: Table) -> dict[str, float]:
 
 
 def benchmark(args: argparse.Namespace, scratch: Path) -> None:
-    sstclim = timing.find_sstclim(args.sstclim)
+    sstclim = harness.find_sstclim(args.sstclim)
     peer = None if args.alone else peers.find_peer("heatwave3", args.heatwave3)
     if not (args.alone or peer):
-        timing.stop(f"{args.heatwave3} has no heatwave3. Pass --heatwave3 PYTHON, or --alone.")
+        stop(f"{args.heatwave3} has no heatwave3. Pass --heatwave3 PYTHON, or --alone.")
     base = args.base or args.years
     sources = {"daily files": oisst_archive.archive_in(args.work, args.rows, args.cols, args.years)}
     if peer:
@@ -118,10 +120,10 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
 
     differences, ratios = {}, {}
     if peer:
-        command = (peer.program, "-c", PEER_JOB, sources["one file"], *base, timing.cores())
+        command = (peer.program, "-c", PEER_JOB, sources["one file"], *base, machine.cores())
         job = Contender(f"heatwave3 {peer.version}, one file", command, scratch / "peer")
         run = timing.run_once(job)
-        timings[job.name] = timing.Timing([run.seconds], run.peak_bytes)
+        timings[job.name] = Timing([run.seconds], run.peak_bytes)
         ratios["heatwave3 / time"] = lambda seconds: run.seconds / seconds
         theirs = read_events(job.folder / "peer_events.nc")
         saved = ("--climatology", "peer_clim.nc")
@@ -131,7 +133,7 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
             ("Both on heatwave3's baseline", read_events(job.folder / OUTPUT)),
         ):
             differences[label] = compare(label, table, theirs)
-    timing.report(
+    harness.report(
         f"The baseline of {base[0]}-{base[1]} and the {count:,} heatwaves of "
         f"{args.years[0]}-{args.years[1]}, {args.rows} × {args.cols} cells, --memory {args.memory}",
         timings,
@@ -142,19 +144,12 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
     )
 
 
-def _period(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{4})-([0-9]{4})", text)
-    if not match:
-        raise argparse.ArgumentTypeError("give years such as 1991-2020")
-    return int(match[1]), int(match[2])
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     hobday_job.add_arguments(parser, rows=180, cols=360)
-    parser.add_argument("--base", type=_period, help="the base period (default: all --years)")
+    parser.add_argument("--base", type=harness.years, help="the base period (default: all --years)")
     parser.add_argument("--alone", action="store_true", help="leave heatwave3 out")
     parser.add_argument(
         "--heatwave3", default=sys.executable, metavar="PYTHON", help="a Python that has it"
     )
-    timing.run_benchmark(benchmark, parser.parse_args())
+    harness.run_benchmark(benchmark, parser.parse_args())

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import datetime as dt
 import functools
-import multiprocessing
 from pathlib import Path
 
+import harness
 import netCDF4
 import numpy as np
+from harness import stop
 from numpy.typing import NDArray
 
 from sstclim.bench import oisst_archive, timing
@@ -26,8 +27,10 @@ Floats = NDArray[np.float64]
 
 
 def add_arguments(parser: argparse.ArgumentParser, rows: int, cols: int) -> None:
-    timing.add_arguments(parser, rows, cols)
-    oisst_archive.add_years(parser)
+    harness.add_arguments(parser, rows, cols)
+    parser.add_argument(
+        "--years", type=harness.years, default="1991-2020", help="default: %(default)s"
+    )
     parser.add_argument("--memory", default="4GB", help="sstclim's budget (default: %(default)s)")
     parser.add_argument("--backend", default="auto", help="sstclim's (default: %(default)s)")
 
@@ -35,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser, rows: int, cols: int) -> None
 def contender(name: str, source: Path, args: argparse.Namespace, scratch: Path) -> Contender:
     job = ("--preset", "hobday", "--years", f"{args.years[0]}-{args.years[1]}")
     resources = ("--memory", args.memory, "--backend", args.backend)
-    command = (timing.find_sstclim(args.sstclim), source, *job, *resources, "-o", OUTPUT, "-q")
+    command = (harness.find_sstclim(args.sstclim), source, *job, *resources, "-o", OUTPUT, "-q")
     return Contender(name, command, scratch / "sstclim")
 
 
@@ -46,7 +49,7 @@ def warm_up_and_check(job: Contender, archive: Path, years: tuple[int, int]) -> 
     cells, expected = _expected(archive, years)
     found = read_checked_day(output).reshape(2, -1)[:, cells]
     if not np.allclose(found, expected, rtol=0, atol=_MAX_ERROR, equal_nan=True):
-        timing.stop(f"{job.name} disagrees with NumPy on 15 July, so nothing is timed.", 1)
+        stop(f"{job.name} disagrees with NumPy on 15 July, so nothing is timed.", 1)
     timing.say(f"{job.name} agrees with NumPy on 15 July in {cells.size:,} cells")
     return output.stat().st_size
 
@@ -55,7 +58,7 @@ def read_checked_day(path: Path) -> Floats:
     """As (mean or threshold, row, column)."""
     with netCDF4.Dataset(path) as file:
         if len(file["doy"]) != 366:
-            timing.stop(f"sstclim wrote {len(file['doy'])} days, not 366, so nothing is timed.", 1)
+            stop(f"sstclim wrote {len(file['doy'])} days, not 366, so nothing is timed.", 1)
         maps = [np.ma.filled(file[name][CHECKED_DOY - 1], np.nan) for name in ("seas", "thresh")]
     return np.array(maps, np.float64)
 
@@ -75,7 +78,7 @@ def _expected(archive: Path, years: tuple[int, int]) -> tuple[NDArray[np.intp], 
     ]
     size = oisst_archive.read_codes(paths[0]).size
     cells = np.random.default_rng(0).choice(size, min(size, _CHECKED_CELLS), replace=False)
-    with multiprocessing.Pool(timing.cores()) as pool:
+    with timing.processes() as pool:
         days = np.reshape(
             pool.map(functools.partial(_read_cells, cells), paths), (2 * reach + 1, -1, cells.size)
         )

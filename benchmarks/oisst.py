@@ -8,16 +8,17 @@ libraries that any reader needs, inflating every chunk once, and writing the out
 from __future__ import annotations
 
 import argparse
-import multiprocessing
 import shutil
 import sys
 from pathlib import Path
 
 import deflate
 import h5py
+import harness
 import hobday_job
+from harness import stop
 
-from sstclim.bench import oisst_archive, timing
+from sstclim.bench import machine, oisst_archive, timing
 from sstclim.bench.timing import Contender
 
 CALL_FLOOR = (
@@ -41,13 +42,13 @@ def floor_parts(
         "g++", "-O2", "-std=c++17", "-pthread", "-shared", "-fPIC", source, "-o", floor, "-ldl"
     )
     paths = [oisst_archive.path_of(archive, date) for date in oisst_archive.dates(args.years)]
-    with multiprocessing.Pool(timing.cores()) as pool:
+    with timing.processes() as pool:
         chunks.write_text("".join(pool.map(chunk_line, paths)))
     libdeflate = sys.modules[deflate.zlib_decompress.__module__].__file__
 
     call, folder = (sys.executable, "-c", CALL_FLOOR, floor), scratch / "floor"
-    inflate = ("inflate", timing.cores(), 2 * args.rows * args.cols, libdeflate, chunks)
-    write = ("write", timing.cores(), output_bytes, "bytes")
+    inflate = ("inflate", machine.cores(), 2 * args.rows * args.cols, libdeflate, chunks)
+    write = ("write", machine.cores(), output_bytes, "bytes")
     return [
         timing.start_up(folder),
         Contender("inflate", (*call, *inflate), folder, times_itself=True),
@@ -56,9 +57,9 @@ def floor_parts(
 
 
 def benchmark(args: argparse.Namespace, scratch: Path) -> None:
-    timing.find_sstclim(args.sstclim)  # before a minute goes on the archive
+    harness.find_sstclim(args.sstclim)  # before a minute goes on the archive
     if not shutil.which("g++"):
-        timing.stop("The floor needs g++. Install it, or put it on PATH.", 3)
+        stop("The floor needs g++. Install it, or put it on PATH.", 3)
     archive = oisst_archive.archive_in(args.work, args.rows, args.cols, args.years)
     ours = hobday_job.contender("sstclim", archive, args, scratch)
     output_bytes = hobday_job.warm_up_and_check(ours, archive, args.years)
@@ -68,7 +69,7 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
 
     timings = timing.interleave([*parts, ours], args.repeats)
     floor = sum(timings[part.name].median for part in parts)
-    timing.report(
+    harness.report(
         f"The Hobday baseline of {len(oisst_archive.dates(args.years)):,} compressed daily files, "
         f"{args.rows} × {args.cols} cells, --memory {args.memory}",
         timings,
@@ -83,4 +84,4 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     hobday_job.add_arguments(parser, rows=720, cols=1440)
-    timing.run_benchmark(benchmark, parser.parse_args())
+    harness.run_benchmark(benchmark, parser.parse_args())

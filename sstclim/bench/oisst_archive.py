@@ -6,7 +6,6 @@ which makes the archive less than half as large as the real one.
 
 from __future__ import annotations
 
-import argparse
 import datetime as dt
 import functools
 import shutil
@@ -19,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.bench import timing
+from sstclim.errors import InputError
 
-YEARS = (1991, 2020)
 FILL = -999
 SCALE = 0.01
 
@@ -193,35 +192,5 @@ def archive_in(work: Path, rows: int, cols: int, years: tuple[int, int]) -> Path
         write_archive(archive, rows, cols, years)
     for date in dates(years):
         if not path_of(archive, date).exists():
-            timing.stop(f"{archive} lacks {date}. Delete the folder to have it written anew.")
+            raise InputError(f"{archive} lacks {date}. Delete the folder to have it written anew.")
     return archive
-
-
-def _years(text: str) -> tuple[int, int]:
-    first, _, last = text.partition("-")
-    if not (first.isdecimal() and last.isdecimal() and 1900 <= int(first) <= int(last) <= 2100):
-        raise argparse.ArgumentTypeError("give years from 1900 to 2100, as in 1991-2020")
-    return int(first), int(last)
-
-
-def add_years(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--years", type=_years, default=YEARS, help="default: 1991-2020")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive", type=timing.absolute, help="a folder that does not exist yet")
-    parser.add_argument("--rows", type=timing.positive, default=720, help="default: %(default)s")
-    parser.add_argument("--cols", type=timing.positive, default=1440, help="default: %(default)s")
-    add_years(parser)
-    args = parser.parse_args()
-    if args.archive.exists():
-        timing.stop(f"{args.archive} exists. Name a new folder.")
-    try:
-        write_archive(args.archive, args.rows, args.cols, args.years)
-    except OSError as error:
-        timing.stop(f"Cannot write {args.archive}: {error}. Check the path and the free space.", 3)
-
-
-if __name__ == "__main__":
-    main()

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from sstclim.bench import timing
 from sstclim.bench.job import Job
-from sstclim.bench.timing import Contender, Timing
+from sstclim.bench.results import Timing
+from sstclim.bench.timing import Contender
 
 
 @dataclass(frozen=True)

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import json
 import multiprocessing.pool
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from sstclim import tuning
-from sstclim.bench import results, workspace
-from sstclim.bench.machine import cores as cores
-from sstclim.bench.machine import gpus as gpus
-from sstclim.bench.machine import hardware as hardware
-from sstclim.bench.results import Timing as Timing
-from sstclim.errors import ResourceError, SstclimError
+from sstclim.bench import machine, workspace
+from sstclim.bench.results import Timing
+from sstclim.errors import ResourceError
 
 PROGRAMS = Path(__file__).resolve().with_name("programs")
 # Users' Pythons cache bytecode, and a user's configuration would change the job.
@@ -46,68 +41,13 @@ class Run(NamedTuple):
     printed: str
 
 
-def stop(message: str, status: int = 2) -> NoReturn:
-    print(message, file=sys.stderr)
-    sys.exit(status)
-
-
 def say(message: str) -> None:
     print(message, flush=True)
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("give a whole number from 1")
-    return int(text)
-
-
-def absolute(text: str) -> Path:
-    return Path(os.path.abspath(text))
-
-
-def add_arguments(parser: argparse.ArgumentParser, rows: int, cols: int) -> None:
-    parser.add_argument(
-        "--work",
-        type=absolute,
-        required=True,
-        metavar="DIR",
-        help="for the archive, which is kept, and the outputs; in /dev/shm to leave the disk out",
-    )
-    parser.add_argument("--rows", type=positive, default=rows, help="default: %(default)s")
-    parser.add_argument("--cols", type=positive, default=cols, help="default: %(default)s")
-    parser.add_argument("--repeats", type=positive, default=5, help="default: %(default)s")
-    parser.add_argument("--json", type=absolute, metavar="FILE", help="save the figures here")
-    parser.add_argument(
-        "--sstclim", metavar="PATH", help="the command (default: beside this Python, or on PATH)"
-    )
-
-
-def run_benchmark(
-    benchmark: Callable[[argparse.Namespace, Path], None], args: argparse.Namespace
-) -> None:
-    """Run it with a scratch folder of its own, so that nothing of the user's is ever emptied."""
-    try:
-        with workspace.scratch_in(args.work) as scratch:
-            benchmark(args, scratch)
-    except SstclimError as error:
-        stop(str(error), error.exit_status)
-    except OSError as error:
-        stop(f"{error}. Check the paths and the free space.", 3)
-    except KeyboardInterrupt:
-        stop("Interrupted.", 130)
-
-
-def find_sstclim(given: str | None) -> Path:
-    search = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-    program = shutil.which(given) if given else shutil.which("sstclim", path=search)
-    if program is None:
-        stop(f"Cannot find {given or 'sstclim'}. Install sstclim, or pass --sstclim PATH.")
-    return absolute(program)
-
-
 def processes() -> multiprocessing.pool.Pool:
     """One for each core, to write or read files that need HDF5, which has a global lock."""
-    return multiprocessing.Pool(cores(), _leave_signals_to_the_parent)
+    return multiprocessing.Pool(machine.cores(), _leave_signals_to_the_parent)
 
 
 def _leave_signals_to_the_parent() -> None:
@@ -202,21 +142,3 @@ def interleave(
         name: Timing([run.seconds for run in each], max(run.peak_bytes for run in each))
         for name, each in runs.items()
     }
-
-
-def report(
-    job: str,
-    timings: Mapping[str, Timing],
-    ratios: Mapping[str, Callable[[float], float]],
-    saved_as: Path | None,
-    **figures: object,
-) -> None:
-    """Print a table with a column for each of `ratios`, a function of the median, and save it."""
-    columns = {
-        label: {name: ratio(timing.median) for name, timing in timings.items()}
-        for label, ratio in ratios.items()
-    }
-    record = results.record(job, timings, columns, **figures)
-    say(results.describe(record))
-    if saved_as:
-        results.save(record, saved_as)

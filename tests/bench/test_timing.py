@@ -1,4 +1,3 @@
-import json
 import sys
 from dataclasses import replace
 
@@ -41,14 +40,6 @@ def test_peak_memory_is_the_commands_and_not_its_parents(tmp_path):
 def test_a_command_that_fails_gives_its_message_and_no_time(tmp_path):
     with pytest.raises(ResourceError, match="no device"):
         timing.run_once(python("", "exit('no ' + 'device')", tmp_path / "out"))
-
-
-def test_the_report_holds_medians_and_ratios(tmp_path, capsys):
-    timings = {"ours": timing.Timing([9.0, 1.0, 2.0], 5_000_000)}
-    timing.report("job", timings, {"half": lambda seconds: seconds / 2}, tmp_path / "a.json")
-    row = " ".join(capsys.readouterr().out.splitlines()[-1].split())
-    assert row == "ours 2.000 s 1.000-9.000 s 3 5 MB 1.00x"
-    assert json.loads((tmp_path / "a.json").read_text())["results"]["ours"]["ratios"] == {"half": 1}
 
 
 def logger(name, tmp_path):

@@ -1,5 +1,6 @@
 import datetime as dt
 import importlib
+import json
 import shutil
 from argparse import Namespace
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from stored_climatologies import fields, write_cf, write_contest
 
 from sstclim.bench import oisst_archive, timing
+from sstclim.bench.results import Timing
 from sstclim.errors import ResourceError
 
 
@@ -22,6 +24,14 @@ def script():
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     return oisst_archive.archive_in(tmp_path_factory.mktemp("work"), 6, 12, (2000, 2000))
+
+
+def test_the_report_holds_medians_and_ratios(script, tmp_path, capsys):
+    timings = {"ours": Timing([9.0, 1.0, 2.0], 5_000_000)}
+    script("harness").report("job", timings, {"half": lambda time: time / 2}, tmp_path / "a.json")
+    row = " ".join(capsys.readouterr().out.splitlines()[-1].split())
+    assert row == "ours 2.000 s 1.000-9.000 s 3 5 MB 1.00x"
+    assert json.loads((tmp_path / "a.json").read_text())["results"]["ours"]["ratios"] == {"half": 1}
 
 
 @pytest.mark.parametrize("error", [0.004, 0.01, np.nan])
