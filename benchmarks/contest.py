@@ -19,7 +19,7 @@ import harness
 import numpy as np
 from harness import stop
 
-from sstclim.bench import machine, timing
+from sstclim.bench import agreement, machine, timing
 from sstclim.bench.timing import Contender, call, say
 
 HERE = Path(__file__).resolve().parent
@@ -29,7 +29,7 @@ INPUT_FILES = 30 * (len(DAYS) + 10)
 YARDSTICK_FILES = ("make_archive.py", "floor.cpp", "published.cu")
 # The published design rounds its samples to 0.01 °C and sstclim to 0.002, so they may differ by
 # half of each step, and a little for float32.
-MAX_ERROR = 0.0061
+MAX_ERROR_FROM_PUBLISHED = 0.0061
 
 Reference = dict[str, Path]  # by MMDD: a NetCDF file, or the published design's raw float64
 
@@ -169,7 +169,8 @@ def check(contender: Contender, reference: Reference) -> float:
             stop(f"{contender.name} did not write {day}.nc, so nothing is timed.", 1)
     with ThreadPoolExecutor(min(4, machine.cores())) as pool:
         largest, day = max(zip(pool.map(difference, reference), reference))
-    if largest > MAX_ERROR:
+    is_published = reference[day].suffix == ".f64"
+    if largest > (MAX_ERROR_FROM_PUBLISHED if is_published else agreement.MAX_ERROR):
         fault = "has other missing cells" if math.isinf(largest) else f"is {largest:.4f} °C off"
         stop(f"{day}.nc from {contender.name} {fault}, so nothing is timed.", 1)
     return largest

@@ -36,6 +36,8 @@ PEER_JOB = (
     "n_threads=int(cores), compression=0, quiet=True)"
 )
 _CHECKED_CELLS = 100
+_SAME = "with the same cell, start and end"
+_LEAST_SAME = 0.95  # of the events; thresholds that differ by 0.02 °C change about 0.5%
 
 Table = dict[str, Any]
 
@@ -80,7 +82,7 @@ def compare(label: str, ours: Table, theirs: Table) -> dict[str, float]:
     figures: dict[str, float] = {
         "events of sstclim": len(ours["lat"]),
         "events of heatwave3": len(theirs["lat"]),
-        "with the same cell, start and end": len(mine),
+        _SAME: len(mine),
     }
     if len(mine):
         for name in ("date_peak", "category"):
@@ -92,6 +94,8 @@ def compare(label: str, ours: Table, theirs: Table) -> dict[str, float]:
     say(f"\n{label}")
     for name, value in figures.items():
         say(f"  {name:45}{value:{',' if isinstance(value, int) else '.5f'}}")
+    if figures[_SAME] < _LEAST_SAME * max(len(ours["lat"]), len(theirs["lat"])):
+        stop(f"Under {_LEAST_SAME:.0%} of the events are the same, so no time counts.", 1)
     return figures
 
 

@@ -48,6 +48,24 @@ def test_a_wrong_contest_result_is_not_timed(script, tmp_path, monkeypatch, erro
             contest.check(ours, {"0601": tmp_path / "0.f64"})
 
 
+def test_a_float64_reference_allows_only_sstclims_own_rounding(script, tmp_path, monkeypatch):
+    contest, data = script("contest"), fields([(6, 1)])
+    monkeypatch.setattr(contest, "DAYS", ["0601"])
+    reference = {"0601": write_contest(tmp_path / "float64", data) / "0601.nc"}
+    data.thresh[90][0, 1, 1] += 0.002
+    with pytest.raises(SystemExit, match="1"):
+        contest.check(timing.Contender("", (), write_contest(tmp_path / "out", data)), reference)
+
+
+def test_a_peer_that_finds_other_heatwaves_is_not_timed(script):
+    heatwaves = script("heatwaves")
+    ours = dict.fromkeys(heatwaves.COLUMNS, np.arange(5, 45))
+    most, few = ({name: each[:count] for name, each in ours.items()} for count in (39, 30))
+    assert heatwaves.compare("", ours, most)["with the same cell, start and end"] == 39
+    with pytest.raises(SystemExit, match="1"):
+        heatwaves.compare("", ours, few)
+
+
 def test_a_wrong_hobday_result_is_not_timed(script, archive, tmp_path):
     wrong = write_cf(tmp_path / "wrong.nc", fields([(1, 1)] * 366, rows=18))
     job = timing.Contender("ours", ("cp", wrong, "climatology.nc"), tmp_path / "out")
