@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 from typing import Any
 
 from sstclim.bench import cluster_model, machine
 from sstclim.bench.results import Record
-from sstclim.write.draft import writing
+from sstclim.write.whole import write_whole
 
 _OURS, _OTHERS, _LIMIT = "#1769aa", "#9aa5ad", "#c0392b"
 _BAR_INCHES = 0.42
@@ -24,9 +25,9 @@ def draw(found: Record, path: Path) -> None:
     figure.suptitle(f"{found['job']}\n{machine.in_words(found['hardware'])}", fontsize=10)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    with writing(str(path)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=130)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130)
+    write_whole(str(path), picture.getvalue())
 
 
 def _seconds(seconds: float) -> str:

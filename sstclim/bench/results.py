@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from typing import Any
 from sstclim._version import __version__
 from sstclim.bench import machine
 from sstclim.errors import InputError
-from sstclim.write.draft import writing
+from sstclim.write.whole import write_whole
 
 FORMAT = 1
+_NAME_ANOTHER = "Name a file that `sstclim bench SUITE --json` wrote."
 
 Record = dict[str, Any]
 
@@ -82,27 +84,31 @@ def aligned(table: Sequence[Sequence[str]]) -> str:
 
 
 def save(found: Record, path: Path) -> None:
-    draft = path.with_name(f".{path.name}.part")
-    with writing(str(path)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(found, indent=2) + "\n")
-        draft.replace(path)
+    write_whole(str(path), json.dumps(found, indent=2).encode() + b"\n")
 
 
 def load(path: Path) -> Record:
-    way_out = "Name a file that `sstclim bench SUITE --json` wrote."
     try:
-        found: Record = json.loads(path.read_bytes())
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {_NAME_ANOTHER}") from None
+    with blaming(path):
+        found: Record = json.loads(content)
         if found["format"] != FORMAT and "hardware" in found:
             raise InputError(
                 f"{path} has format {found['format']}, and this sstclim reads format {FORMAT}. "
                 "Use the version that wrote it."
             )
         describe(found)
+    return found
+
+
+@contextlib.contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """For work on a record from this file, which may lack any key or hold any type."""
+    try:
+        yield
     except InputError:
         raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. {way_out}") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} holds no benchmark's figures. {way_out}") from None
-    return found
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, StopIteration):
+        raise InputError(f"{path} holds no benchmark's figures. {_NAME_ANOTHER}") from None

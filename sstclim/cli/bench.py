@@ -81,9 +81,19 @@ def main(args: argparse.Namespace) -> int:
         raise InputError("--peer is for the peers suite. Run `sstclim bench peers`.")
     _check_outputs(args.json, args.plot)
 
+    from sstclim.bench import results
+
+    if is_saved:
+        with results.blaming(Path(args.suite)):
+            _show(results.load(Path(args.suite)), args)
+    else:
+        _show(_measure(args), args)
+    return 0
+
+
+def _show(found: dict[str, Any], args: argparse.Namespace) -> None:
     from sstclim.bench import cluster_model, pictures, results
 
-    found = results.load(Path(args.suite)) if is_saved else _measure(args)
     try:
         print(results.describe(found))
         if "model" in found:
@@ -93,7 +103,6 @@ def main(args: argparse.Namespace) -> int:
             results.save(found, args.json)
     if args.plot:
         pictures.draw(found, args.plot)
-    return 0
 
 
 def _check_outputs(figures: Path | None, picture: Path | None) -> None:
