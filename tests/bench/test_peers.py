@@ -52,6 +52,7 @@ def test_the_peers_at_hand_agree_and_the_others_are_named(archive, tmp_path):
     absent = dict.fromkeys(("xclim", "heatwave3", "cdo"), str(tmp_path / "absent"))
     found = peers.run(Setup(Job(6, 12, (2000, 2000)), tmp_path, 1, 1, absent))
     timed = {name.split()[0] for name in found["results"]}
+    assert found.keys() >= {"format", "job", "hardware", "ratios", "errors", "left_out", "notes"}
     assert timed >= {"sstclim,", "numpy"}
     assert timed | set(found["left_out"]) == {"sstclim,", *peers.PEERS}
     assert max(found["errors"].values()) < 1e-4

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from json_keys import keys
 
 from sstclim.bench import page_cache, results, timing, workspace
 from sstclim.bench.job import Job
@@ -18,13 +19,15 @@ from sstclim.cli import main
 from sstclim.errors import InputError
 
 JOB = Job(10, 30, (2018, 2020), days=14)
+FORMAT_1 = Path(__file__).parents[1] / "formats" / "1" / "bench"
 
 
 def run(name, folder):
-    """Its record, once that has been saved, shown again and drawn."""
+    """Its record, once that has been held to format 1, saved, shown again and drawn."""
     suite = importlib.import_module(f"sstclim.bench.suites.{name}")
     with workspace.scratch_in(folder) as scratch:
         found = {"suite": name, **suite.run(Setup(JOB, scratch, 2, 1))}
+    assert keys(json.loads((FORMAT_1 / f"{name}.json").read_text())) - keys(found) == set()
     results.save(found, folder / "saved.json")
     if importlib.util.find_spec("matplotlib"):
         assert main(["bench", str(folder / "saved.json"), "--plot", str(folder / "a.svg")]) == 0

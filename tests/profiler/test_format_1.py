@@ -11,21 +11,13 @@ from pathlib import Path
 
 import pytest
 from archives import date_range, sample_field, write_contest
+from json_keys import keys
 
 from sstclim.profiler.ceilings.rates import Ceilings
 from sstclim.profiler.roofline import survey
 from sstclim.tuner import hardware, trials, tune
 
 SAMPLES = Path(__file__).with_name("format_1")
-
-
-def keys(value, path=""):
-    """Those of `methods` and `unavailable` depend on the machine."""
-    if isinstance(value, list) and value:
-        return {found for each in value for found in keys(each, path)}
-    if isinstance(value, dict) and not re.search(r"\.(methods|unavailable)$", path):
-        return {found for key, each in value.items() for found in keys(each, f"{path}.{key}")}
-    return {path}
 
 
 def reread(path, sample):

@@ -1,0 +1,92 @@
+"""The flags and the YAML keys of the first release. A new one may be added; none may go."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+import pytest
+
+from sstclim import config
+from sstclim.cli import COMMANDS
+
+# After a colon is how many values it takes, as argparse counts them, unless that is one.
+SHARED = """
+    input:* --config --variable --level --region:4 --strict:0 --no-strict:0 --skip-bad-files:0
+    --no-skip-bad-files:0 --years --window --percentile:+ --preset --method --smooth --min-samples
+    --precision -o --output --backend --threads --memory --shard
+    -q:0 --quiet:0 --no-quiet:0 -v:0 --verbose:0 --no-verbose:0
+"""
+RUN = f"""{SHARED} --days --compress:? --no-compress:0 --count:0 --no-count:0 --resume:0
+    --no-resume:0 --report --gpus-per-node"""
+EVENTS = f"{SHARED} --climatology --cold:0 --no-cold:0 --min-duration --max-gap"
+FLAGS = {
+    "run": RUN,
+    "plan": RUN,
+    "roofline": f"{RUN} --plot",
+    "tune": f"{RUN} --budget",
+    "profile": f"{RUN} --from:+ --profile-dir --profiler --factor --no-peaks:0",
+    "detect": f"{EVENTS} --yearly --categories --report",
+    "plot": f"{EVENTS} --day --point:2 --period --field",
+    "validate": "result reference --max-rmse --report-dir -q:0 --quiet:0 -v:0 --verbose:0",
+    "bench": "suite:? --grid --repeats --work --peer --json --plot",
+    "demo": "folder:?",
+    "doctor": "--backend",
+}
+
+
+@pytest.mark.parametrize("name", sorted({*FLAGS, *COMMANDS}))
+def test_a_command_keeps_its_flags(name):
+    assert name in COMMANDS
+    parser = argparse.ArgumentParser(add_help=False)
+    importlib.import_module(f"sstclim.cli.{name}").add_arguments(parser)
+    found = {
+        word if action.nargs is None else f"{word}:{action.nargs}"
+        for action in parser._actions
+        for word in action.option_strings or [action.dest]
+    }
+    assert found == set(FLAGS[name].split())
+
+
+def test_every_key_of_a_configuration_keeps_its_meaning():
+    path = Path(__file__).parent / "1" / "sstclim.yaml"
+    shared = {
+        "input": ("archive", "more/*.nc"),
+        "variable": "sst",
+        "level": 0,
+        "region": config.Region(170, -170, -45.5, -30),
+        "strict": True,
+        "skip_bad_files": True,
+        "years": (1991, 2020),
+        "window": 5,
+        "percentile": (90, 10),
+        "preset": "hobday",
+        "method": "median_unbiased",
+        "smooth": 7,
+        "min_samples": 30,
+        "precision": "exact",
+        "backend": "gpu",
+        "threads": 8,
+        "memory": 2**31,
+        "shard": config.Shard(1, 2),
+        "quiet": False,
+        "verbose": True,
+    }
+    assert config.from_keywords(config=path) == config.Settings(
+        **shared,
+        days=((12, 1), (2, 28)),
+        output="baseline.nc",
+        compress=1,
+        count=True,
+        resume=True,
+        report="report.json",
+        gpus_per_node=4,
+    )
+    assert config.from_detect_keywords(config=path) == config.DetectSettings(
+        **shared,
+        climatology="baseline.nc",
+        cold=True,
+        min_duration=3,
+        max_gap=1,
+        yearly="yearly.nc",
+        categories="categories.nc",
+    )
