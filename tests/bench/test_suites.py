@@ -121,8 +121,10 @@ def test_eviction_is_measured_as_fincore_measures_it(on_disk):
 
 def test_cold_says_so_if_the_files_stayed_in_memory(on_disk, monkeypatch):
     monkeypatch.setattr(page_cache, "resident_share", lambda files: 0.5)
+    monkeypatch.setattr(workspace, "require_room", lambda *_: ["The files may not fit."])
     found, _ = run("cold", on_disk)
     assert not found["cold"]
+    assert "The files may not fit." in found["notes"]
     assert "not known to be cold" in found["job"]
 
 

@@ -27,7 +27,7 @@ def run(setup: Setup) -> results.Record:
         )
     if not hasattr(os, "posix_fadvise"):
         raise ResourceError("This system cannot evict a file from its cache. Run this on Linux.")
-    workspace.require_room(scratch, job.room())
+    notes = workspace.require_room(scratch, job.room())
     archive = job.write(scratch / "archive")
     files, shares = sorted(archive.iterdir()), []
 
@@ -50,7 +50,7 @@ def run(setup: Setup) -> results.Record:
 
     reading, is_cold = timings[cold[0].name].median, max(shares) <= _COLD_SHARE
     stayed = f"{max(shares):.1%} of the pages were reported in memory after eviction"
-    notes = [
+    notes += [
         f"Reading ran at {job.input_bytes / reading / 1e9:.2f} GB/s, from "
         f"{workspace.file_system(scratch) or 'the disk'}.",
         f"At most {stayed}. A cache in the disk, a host or a server is out of reach."
