@@ -25,4 +25,6 @@ def on_disk(job: Job, resources: Resources, warn: Callable[[str], None]) -> Outp
         return TableOutput(job, warn)
     if is_single_file(job.settings.output):
         return SingleOutput(job, warn, resources)
+    if job.settings.output.lower().endswith((".nc4", ".nc3", ".netcdf", ".h5", ".zarr")):
+        warn(f"{job.settings.output} will be a folder of days. For one file, end the name in .nc.")
     return FolderOutput(job, warn)

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sstclim._version import __version__
+from sstclim.errors import InputError
 from sstclim.library_lock import LIBRARY_LOCK
 from sstclim.plan import Job, Row
 
@@ -105,3 +106,25 @@ def stored_fingerprint(path: str, compress: int | None = None) -> Fingerprint | 
         return Fingerprint(*(text.decode() if isinstance(text, bytes) else text).split("-"))
     except (OSError, KeyError, TypeError, ValueError, RuntimeError, AttributeError):
         return None
+
+
+def is_foreign_netcdf(path: str) -> bool:
+    """Whether it is another program's data. A damaged file counts as a result that was cut off."""
+    import h5py
+
+    try:
+        with LIBRARY_LOCK, open(path, "rb") as raw:
+            if raw.read(3) == b"CDF":
+                return True
+            with h5py.File(raw, "r") as file:
+                return "sstclim_format" not in file.attrs
+    except (OSError, KeyError, ValueError, RuntimeError):
+        return False
+
+
+def not_ours(path: str) -> InputError:
+    """As after `-o *.nc`, where the shell makes an output of the first input."""
+    return InputError(
+        f"{path} holds data that sstclim did not write, and would be lost. Choose another "
+        "--output, or remove it first."
+    )

@@ -12,7 +12,13 @@ from sstclim.plan import Job, share
 from sstclim.resources import Resources
 from sstclim.write.draft import DRAFT_NAME, remove
 from sstclim.write.drafts import Product
-from sstclim.write.identity import Fingerprint, digest, stored_fingerprint
+from sstclim.write.identity import (
+    Fingerprint,
+    digest,
+    is_foreign_netcdf,
+    not_ours,
+    stored_fingerprint,
+)
 from sstclim.write.layouts import CfLayout
 from sstclim.write.lock import ASSEMBLY
 from sstclim.write.place import OutputOnDisk
@@ -47,6 +53,8 @@ class SingleOutput(OutputOnDisk):
         if self._name in names:
             stored = stored_fingerprint(self._final)
             self._refuse_inputs([self._final] * (stored is None))
+            if stored is None and is_foreign_netcdf(self._final):
+                raise not_ours(job.settings.output)
             if job.settings.resume and stored:
                 stored = stored_fingerprint(self._final, job.settings.compress)
             if job.settings.resume and stored and self._is_whole_job(stored):

@@ -16,8 +16,15 @@ from sstclim.plan import Job
 from sstclim.tables.baseline import ABOUT, threshold_heading
 from sstclim.team import Team
 from sstclim.write.arrays import ArrayOutput
-from sstclim.write.identity import FORMAT, is_rounded, recipe
+from sstclim.write.draft import writing
+from sstclim.write.identity import FORMAT, is_rounded, not_ours, recipe
 from sstclim.write.whole import write_whole
+
+
+def _is_foreign_table(path: str) -> bool:
+    with writing(path), open(path, "rb") as file:
+        heading, *rows = file.read(1 << 16).splitlines() or [b""]
+    return bool(rows) and ABOUT.encode() not in heading
 
 
 class TableOutput(ArrayOutput):
@@ -44,6 +51,8 @@ class TableOutput(ArrayOutput):
             inputs = {file.path for file, _ in index.locate(index.days).values()}
             if any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs):
                 raise InputError(f"{path} is an input, and would be lost. Choose another --output.")
+            if os.path.isfile(path) and _is_foreign_table(path):
+                raise not_ours(path)
         return super().expect(blocks, team)
 
     def finish(self) -> None:

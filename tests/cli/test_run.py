@@ -16,6 +16,8 @@ import pytest
 from archives import FORMS, date_range, sample_field, write_contest, write_series
 from oracle import SSTCLIM, assert_close, baseline, contents, month_days, stored
 
+from sstclim.cli import main
+
 DATES = date_range((1991, 6, 1), 13)
 VALUES = sample_field(13)
 
@@ -106,6 +108,32 @@ def test_an_input_is_never_the_output(command):
     before = contents(write_series("sst.nc", VALUES, DATES))
     assert "is an input, and would be lost" in command("sst.nc", "-o", "./sst.nc", status=2).stderr
     assert contents("sst.nc") == before
+
+
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC", "csv"])
+def test_another_programs_data_is_never_replaced(command, form):
+    write_series("sst.nc", VALUES[:, :1, :1], DATES)
+    other = Path("other.csv" if form == "csv" else "other.nc")
+    if form == "csv":
+        other.write_text("date,sst\n1991-01-01,20\n")
+    else:
+        netCDF4.Dataset(other, "w", format=form).close()
+    before = other.read_bytes()
+    assert f"{other} holds data that" in command("sst.nc", "-o", other, status=2).stderr
+    assert other.read_bytes() == before
+    other.write_bytes(b"")
+    for _ in "over an empty file", "over its own":
+        command("sst.nc", "-o", other)
+
+
+def test_a_folder_named_like_a_file_gets_a_warning(command, files):
+    assert "out.nc4 will be a folder" in command("in", "-o", "out.nc4").stderr
+
+
+def test_help_is_a_command_too(capsys):
+    with pytest.raises(SystemExit):
+        main(["help", "detect"])
+    assert "--min-duration" in capsys.readouterr().out
 
 
 def test_results_among_the_input_are_not_read_back(command, files):
