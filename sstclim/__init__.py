@@ -3,6 +3,7 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from sstclim._version import __version__
@@ -27,6 +28,11 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # The command starts without NumPy, which these bring in.
+    if name in __all__ and not importlib.util.find_spec("sstclim._native"):
+        raise ImportError(
+            f"{__path__[0]} is sstclim's source, without its compiled part. Start Python in "
+            "another folder, or install with `pip install -e .`."
+        )
     if name in ("Climatology", "climatology"):
         from sstclim.api import baseline
 

@@ -80,4 +80,4 @@ if [[ -n $kept ]]; then
 else
     echo "$python has no CuPy, so only the CPU backends will run. For devices, pass the --python that has it."
 fi
-printf 'Next: source %q, then run "sstclim doctor" on a compute node.\n' "$environment/bin/activate"
+printf 'Next: source %q, then run "sstclim doctor --backend gpu" on a compute node (cpu if it has no device).\n' "$environment/bin/activate"

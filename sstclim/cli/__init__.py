@@ -140,6 +140,8 @@ def _say(message: str) -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["help"] and not os.path.lexists("help"):
+        arguments = [*arguments[1:2], "--help"]
     if arguments and arguments[0] in COMMANDS:
         name = arguments.pop(0)
         parser = _Parser(f"sstclim {name}", description=COMMANDS[name], allow_abbrev=False)

@@ -47,4 +47,6 @@ def main(args: argparse.Namespace) -> int:
         report.write_text(plot, survey_tables.plot(found))
     elif plot:
         report.write_text(plot, survey_tables.page(found, job))
+    if (plot or path) and not settings.quiet:
+        print(f"\nWrote {' and '.join(filter(None, (plot, path)))}.")
     return 0

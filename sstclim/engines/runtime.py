@@ -51,7 +51,7 @@ def load() -> Any:
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
             raise ResourceError(
                 "The gpu backend needs CuPy, which is not installed. Load the cluster's own, or "
-                "install sstclim with its `cuda` or `rocm` extra."
+                "install sstclim with its `cuda`, `cuda13` or `rocm` extra."
             ) from None
         raise ResourceError(f"CuPy is installed but does not load: {_advice(error)}") from None
     return cupy

@@ -93,7 +93,7 @@ class Coverage:
             span = axis.window + axis.smooth - 1
             raise InputError(
                 f"The input covers {self}, but never the {span} days in a row that one result "
-                "needs. Add days, lower --window or --smooth, or name the days with --days."
+                "needs. Add days, or lower --window or --smooth; `run` also takes --days."
             )
         return days
 

@@ -90,6 +90,8 @@ def draw_bars(title: str, years: Sequence[int], values: Floats, label: str) -> F
     axes.bar(years, values, color=canvas.LINES[0])
     axes.set(xlabel="Year", ylabel=label, xlim=(min(years) - 0.7, max(years) + 0.7))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if not np.nan_to_num(values).any():
+        axes.set_ylim(0, 1)
     return figure
 
 
