@@ -65,7 +65,9 @@ def warm_up_and_check(job: Contender, args: argparse.Namespace) -> int:
     expected, inside = read_events(job.folder / "part.nc"), (found["lat"] == lat) & (lon >= west)
     if not all(np.array_equal(found[k][inside], expected[k], equal_nan=True) for k in COLUMNS):
         stop(f"{job.name} disagrees with its NumPy backend, so nothing is timed.", 1)
-    say(f"{job.name} agrees with its NumPy backend on {inside.sum():,} of {count:,} events")
+    say(
+        f"{job.name} agrees with its NumPy backend on all {inside.sum():,} events that were checked"
+    )
     return count
 
 
