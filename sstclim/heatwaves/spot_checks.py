@@ -77,5 +77,6 @@ def _shifts_of_ice(
     cells = np.flatnonzero(thresh[row] <= _FREEZING)
     cells = cells[:: len(cells) // _MOST_ICY_CELLS + 1]
     around = thresh[max(row - _STEADY_ROWS, 0) : row + _STEADY_ROWS + 1, cells]
-    shifts: NDArray[np.float64] = np.abs(decode(samples[cells], coding) - thresh[row, cells])
-    return shifts[(np.ptp(around, axis=0) < 1e-9) & (shifts < _MOST_SHIFT)]
+    shifts = np.abs(decode(samples[cells], coding) - thresh[row, cells])
+    is_ice = (np.ptp(around, axis=0) < 1e-9) & (shifts < _MOST_SHIFT)
+    return np.asarray(shifts[is_ice], np.float64)
