@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import struct
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 from sstclim import _native, pool
 from sstclim.engines import Engine, Run
-from sstclim.model import TILE_CELLS, Block
+from sstclim.model import TILE_CELLS, Block, Span
 from sstclim.pipeline.events import Observer, Plan
 from sstclim.pipeline.guesses import Guesses
 from sstclim.plan import CONVERTED_AT_ONCE, Batch, Row, make_batches, most_days_alive
@@ -108,7 +109,7 @@ class Stream:
                 following = next(steps, None)
             if is_first:
                 # No sooner: an import holds the GIL, and would hold up the first read as long.
-                self._writer.submit(self._output.warm_up)
+                self._writer.submit(self._warm_up)
                 is_first = False
             step, slots, started = reading.popleft()
             self._reader.finish(started)
@@ -117,6 +118,12 @@ class Stream:
                     self._guesses.confirm(slot, job.table[row], step.block.cells)
             self._rows.update(slots)
             yield step
+
+    def _warm_up(self) -> None:
+        start = time.monotonic()
+        self._output.warm_up()
+        if self._team.timeline is not None:
+            self._team.timeline.append(Span("writer", "load writer", start, time.monotonic()))
 
     def _compute(self, step: _Step) -> None:
         block, batch, _ = step

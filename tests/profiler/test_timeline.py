@@ -32,6 +32,7 @@ def test_every_backend_has_a_timeline_with_the_bytes_that_it_moved(command, arch
     command("profile", archive, *JOB, "--backend", backend)
     found = {stage["name"]: stage for stage in saved("profile.json")["stages"]}
     assert {"catalog", "plan", "kernel" if backend == "gpu" else "compute"} <= found.keys()
+    assert "load writer" in found
     assert found["read"]["bytes"] == CELLS * YEARS * ROWS * 8
     assert found["write"]["bytes"] >= CELLS * DAYS * 16
     assert all(0 <= stage["share"] <= 1 for stage in found.values())

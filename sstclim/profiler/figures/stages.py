@@ -11,6 +11,7 @@ from sstclim.profiler.ceilings.rates import show_rate
 from sstclim.profiler.task import Task
 
 UNTIMED = "other"
+_FIXED_PLACES = ("main", "writer")  # whose stages move no data
 
 # In the order of the run, each with what may shorten it.
 _ADVICE = {
@@ -19,6 +20,8 @@ _ADVICE = {
     "plan": "It grows with the number of files and days.",
     "start backend": "It is a fixed cost; if a device causes it, --backend cpu avoids it.",
     "open output": "Write to a faster file system.",
+    "load writer": "Python is importing NumPy and h5py. It is a fixed cost, which a longer job "
+    "hides behind its reading.",
     "library read": "These files go through the NetCDF library on one thread; convert them to "
     "NetCDF4, plain or deflated.",
     "read": "Faster storage, more --threads or more nodes would help; a faster kernel would not.",
@@ -36,7 +39,7 @@ _ADVICE = {
 
 class Stage(NamedTuple):
     name: str
-    place: str  # "main", "threads", "python" or "device"
+    place: str  # "main", "threads", "writer", "python" or "device"
     busy_seconds: float  # over all threads or devices
     seconds: float  # for the average one: what the stage would take on its own
     share: float  # of the run. Stages overlap, so shares may add up to more than 1.
@@ -91,8 +94,8 @@ def verdict(task: Task) -> str:
         f"({worst.share:.0%}){speed}. "
         f"{_ADVICE.get(worst.name, '')}"
     )
-    working = [stage for stage in found if stage.place != "main"]
-    if worst.place == "main" and working:
+    working = [stage for stage in found if stage.place not in _FIXED_PLACES]
+    if worst.place in _FIXED_PLACES and working:
         most = bottleneck(working)
         text += f" Of reading, computing and writing, {most.name} leads ({most.share:.0%})."
     return text

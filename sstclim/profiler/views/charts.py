@@ -41,7 +41,9 @@ def timeline(tracks: Sequence[Track], of_kernels: bool) -> str:
         y += 24
         for lane, members in lanes.items():
             parts.append(_text(_LEFT - 8, y + 11, lane, 'text-anchor="end"'))
-            parts += _bars(members, y, (_RIGHT - _LEFT) / end, colours, named=lane == "main")
+            parts += _bars(
+                members, y, (_RIGHT - _LEFT) / end, colours, named=lane in ("main", "writer")
+            )
             y += _LANE
     others = {"other kernels": _GREY} if of_kernels and len(times) > len(colours) else {}
     chart = _svg([*_time_axis(end, 22, y + 4), *parts], y + 26, "Timeline")
