@@ -176,6 +176,15 @@ class Coding:
     def sample_bytes(self) -> int:
         return 8 if self.exact else 2
 
+    @property
+    def dtype(self) -> str:
+        return "f8" if self.exact else "i2"
+
+    @property
+    def missing(self) -> float:
+        """The sample that stands for no value. It is below all others."""
+        return -math.inf if self.exact else -32768
+
 
 class Span(NamedTuple):
     """A stretch of work on one thread or stream, in the seconds of `time.monotonic`."""

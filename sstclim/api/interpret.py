@@ -8,6 +8,7 @@ import xarray
 
 from sstclim.api import labels
 from sstclim.api.meaning import Meaning, find_meaning
+from sstclim.catalog.times import averaging
 from sstclim.catalog.variables import is_sst
 from sstclim.config import DetectSettings, Settings
 from sstclim.errors import InputError
@@ -32,7 +33,8 @@ def interpret(
     dates = labels.find_dates(array, subject)
     meaning = find_meaning(array, subject)
     array = labels.choose_cells(array, dates.dim, settings.level, settings.region, subject)
-    notes = [*meaning.notes, *_averaging(dates.steps, subject)]
+    averaged = averaging(subject, [len(steps) for steps in dates.steps.values()])
+    notes = [*meaning.notes, averaged] if averaged else [*meaning.notes]
     return Interpreted(array, name, dates, meaning, notes)
 
 
@@ -51,10 +53,3 @@ def choose_variable(
             f"Name one of the Dataset's variables with variable=: {', '.join(arrays)}."
         )
     return arrays[choices[0]]
-
-
-def _averaging(steps: dict[int, tuple[int, ...]], subject: str) -> list[str]:
-    most = max(map(len, steps.values()))
-    short = sum(len(each) < most for each in steps.values())
-    fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
-    return [f"{subject} has {most} steps a day, which are averaged to days.{fewer}"] * (most > 1)

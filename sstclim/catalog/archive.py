@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from sstclim.catalog import times
@@ -88,7 +87,8 @@ class Archive:
             raise InputError(
                 f"{first.file.path} and the files beside it hold monthly data. {times.USE_DAILY}"
             )
-        self._note_averaging()
+        counts = [len(one.steps[day]) for day, one in self._holders.items() if one.steps]
+        files.note(times.averaging("The input", counts))
 
     @property
     def units(self) -> str:
@@ -190,13 +190,3 @@ class Archive:
                 "they are parts of one day, join them first with `cdo mergetime`."
             )
         return InputError(f"{rival} and {path} both hold {date}. Leave one of them out.")
-
-    def _note_averaging(self) -> None:
-        counts = Counter(len(one.steps[day]) for day, one in self._holders.items() if one.steps)
-        most = max(counts, default=1)
-        if most > 1:
-            short = sum(counts.values()) - counts[most]
-            fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
-            self._files.note(
-                f"The input has {most} steps a day, which are averaged to days.{fewer}"
-            )

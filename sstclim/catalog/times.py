@@ -149,3 +149,13 @@ def is_monthly(days: Sequence[int]) -> bool:
         return False
     gaps = sorted(later - day for day, later in zip(days, days[1:]))
     return gaps[0] >= 27 and gaps[(len(gaps) - 1) // 2] <= 32
+
+
+def averaging(subject: str, steps_a_day: Sequence[int]) -> str:
+    """The note for an input with several steps a day; else empty."""
+    most = max(steps_a_day, default=1)
+    if most < 2:
+        return ""
+    short = len(steps_a_day) - steps_a_day.count(most)
+    fewer = f" Days with fewer steps, averaged over those they have: {short}." * (short > 0)
+    return f"{subject} has {most} steps a day, which are averaged to days.{fewer}"

@@ -77,10 +77,9 @@ class NumpyEngine:
     def _values(self, row: memoryview, first: int, end: int) -> Floats:
         """Some tiles of a row, as [year][cell]."""
         coding, years = self._coding, self._statistic.years
-        dtype, missing = ("f8", -np.inf) if coding.exact else ("i2", -32768)
-        tiles = np.frombuffer(row, dtype, end * years * TILE_CELLS).reshape(end, years, -1)
+        tiles = np.frombuffer(row, coding.dtype, end * years * TILE_CELLS).reshape(end, years, -1)
         stored = tiles[first:].transpose(1, 0, 2).reshape(years, -1)
-        return np.where(stored == missing, np.nan, stored * coding.scale + coding.offset)
+        return np.where(stored == coding.missing, np.nan, stored * coding.scale + coding.offset)
 
     def close(self) -> None:
         pass

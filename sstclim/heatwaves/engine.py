@@ -33,14 +33,10 @@ class Engine(Protocol):
 
 
 def samples_in(slot: memoryview, days: int, coding: Coding) -> NDArray[Any]:
-    return np.frombuffer(slot, "f8" if coding.exact else "i2").reshape(-1, days, TILE_CELLS)
-
-
-def missing_sample(coding: Coding) -> float:
-    return -np.inf if coding.exact else -32768
+    return np.frombuffer(slot, coding.dtype).reshape(-1, days, TILE_CELLS)
 
 
 def decode(samples: NDArray[Any], coding: Coding) -> NDArray[np.float64]:
     """NaN where missing."""
     values = samples if coding.exact else samples * coding.scale + coding.offset
-    return np.where(samples == missing_sample(coding), np.nan, values)
+    return np.where(samples == coding.missing, np.nan, values)

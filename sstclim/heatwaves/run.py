@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -32,6 +31,7 @@ from sstclim.pipeline import Observer
 from sstclim.plan import Index
 from sstclim.resources import Resources, resident_bytes
 from sstclim.team import in_background, instruction_set
+from sstclim.write.place import load_libraries
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ def run(
     check_names(paths, settings.climatology)
     report_path = report.reserve(settings, resources.shard)
     writes_netcdf = any(path.lower().endswith(".nc") for path in paths.values())
-    preloading = in_background(_import_writer) if writes_netcdf else None
+    preloading = in_background(load_libraries) if writes_netcdf else None
 
     def attempt(record: Record) -> None:
         spare_inputs(paths, record)
@@ -82,11 +82,6 @@ def run(
     if report_path:
         report.save(report_path, outcome.described, outcome.seconds)
     return outcome
-
-
-def _import_writer() -> None:
-    """Its libraries load while the search waits for the threads."""
-    importlib.import_module("sstclim.write.netcdf")
 
 
 def _search_and_write(

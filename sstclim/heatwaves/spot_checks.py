@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.heatwaves.engine import Band, decode, missing_sample, samples_in
+from sstclim.heatwaves.engine import Band, decode, samples_in
 from sstclim.heatwaves.search import Search
 from sstclim.model import CELSIUS, Coding
 
@@ -39,7 +39,7 @@ class SpotChecks:
             tiles = samples_in(slot, slot_days, search.coding)[:, day - days.start]
             samples = tiles.ravel()[: len(band.cells)]
             row = int(search.rows[day])
-            unjudged |= (samples != missing_sample(search.coding)) & np.isnan(band.thresh[row])
+            unjudged |= (samples != search.coding.missing) & np.isnan(band.thresh[row])
             if self._may_shift:
                 shifts = _shifts_of_ice(samples, search.coding, band.thresh, row)
                 self._icy[day] += len(shifts)

@@ -29,8 +29,7 @@ class Guesses:
         import numpy as np
 
         coding, tiles = self._coding, -(-cells // TILE_CELLS)
-        dtype, missing = ("f8", -np.inf) if coding.exact else ("i2", -32768)
-        flat = np.frombuffer(slot, dtype, tiles * self._years * TILE_CELLS)
+        flat = np.frombuffer(slot, coding.dtype, tiles * self._years * TILE_CELLS)
         row = flat.reshape(tiles, self._years, TILE_CELLS)
         stride, padding = -(-tiles // _AT_ONCE), tiles * TILE_CELLS - cells
         for start in range(0, len(days), _AT_ONCE):
@@ -42,7 +41,7 @@ class Guesses:
                 samples = row[first::stride, years].transpose(1, 0, 2).reshape(len(years), -1)
                 if padding and (tiles - 1) % stride == first:
                     samples = samples[:, :-padding]
-                present = samples != missing
+                present = samples != coding.missing
                 if not present.any():
                     continue
                 values = samples * coding.scale + coding.offset

@@ -20,6 +20,11 @@ from sstclim.write.layouts import CfLayout, ContestLayout
 from sstclim.write.lock import Lock
 
 
+def load_libraries() -> None:
+    """Imports what writing NetCDF needs, for a caller that has time to spare before it writes."""
+    importlib.import_module("sstclim.write.netcdf")
+
+
 class OutputOnDisk:
     """A subclass says which files the run owes, having looked at what the folder holds."""
 
@@ -74,7 +79,7 @@ class OutputOnDisk:
         return owed
 
     def warm_up(self) -> None:
-        importlib.import_module("sstclim.write.netcdf")
+        load_libraries()
 
     def write(self, block: Block, days: list[Day]) -> None:
         self._drafts.write(block, days)

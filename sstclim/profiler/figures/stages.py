@@ -11,7 +11,7 @@ from sstclim.profiler.ceilings.rates import show_rate
 from sstclim.profiler.task import Task
 
 UNTIMED = "other"
-_FIXED_PLACES = ("main", "writer")  # whose stages move no data
+FIXED_PLACES = ("main", "writer")  # whose stages move no data
 
 # In the order of the run, each with what may shorten it.
 _ADVICE = {
@@ -94,8 +94,8 @@ def verdict(task: Task) -> str:
         f"({worst.share:.0%}){speed}. "
         f"{_ADVICE.get(worst.name, '')}"
     )
-    working = [stage for stage in found if stage.place not in _FIXED_PLACES]
-    if worst.place in _FIXED_PLACES and working:
+    working = [stage for stage in found if stage.place not in FIXED_PLACES]
+    if worst.place in FIXED_PLACES and working:
         most = bottleneck(working)
         text += f" Of reading, computing and writing, {most.name} leads ({most.share:.0%})."
     return text

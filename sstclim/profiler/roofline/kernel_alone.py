@@ -45,7 +45,7 @@ def measure(plan: Plan, clock: Clock) -> tuple[Work, float]:
         tiles = max(min(-(-job.grid.cells // TILE_CELLS), room // sum(sizes)), 1)
         arrays = [allocate(tiles * size) for size in sizes]
         stream = cupy.cuda.Stream(non_blocking=True)
-        _fill(api, stream, arrays[0], tiles * sizes[0], "f8" if coding.exact else "i2")
+        _fill(api, stream, arrays[0], tiles * sizes[0], coding.dtype)
         launches = []
         for tail in sides:
             code, there = kernel.source(tail, coding.exact), allocate(len(tail.packed))

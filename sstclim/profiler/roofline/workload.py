@@ -105,13 +105,12 @@ def count_sea_cells(plan: Plan) -> int:
         day: Source(job.sources[day].file._replace(descriptor=-1), job.sources[day].steps)
         for day in days
     }
-    dtype, missing = ("f8", -np.inf) if job.coding.exact else ("i2", -(1 << 15))
     row = pool.allocate(plan.schedule.tiles * TILE_CELLS * len(days) * job.coding.sample_bytes)
-    samples = np.frombuffer(row, dtype).reshape(-1, len(days), TILE_CELLS)
+    samples = np.frombuffer(row, job.coding.dtype).reshape(-1, len(days), TILE_CELLS)
     sea = 0
     with contextlib.closing(Team(plan.schedule.threads)) as team:
         reader = Reader(team, sources, job.coding, len(days))
         for block in plan.schedule.blocks:
             reader.finish(reader.start(job.selection.within(block), [(row, days)]))
-            sea += int((samples > missing).any(axis=1).ravel()[: block.cells].sum())
+            sea += int((samples > job.coding.missing).any(axis=1).ravel()[: block.cells].sum())
     return sea

@@ -9,6 +9,7 @@ from html import escape
 
 from sstclim.model import Span
 from sstclim.profiler.ceilings.rates import show_rate
+from sstclim.profiler.figures.stages import FIXED_PLACES
 from sstclim.profiler.views.lanes import Track
 from sstclim.profiler.views.markup import wide
 
@@ -41,9 +42,7 @@ def timeline(tracks: Sequence[Track], of_kernels: bool) -> str:
         y += 24
         for lane, members in lanes.items():
             parts.append(_text(_LEFT - 8, y + 11, lane, 'text-anchor="end"'))
-            parts += _bars(
-                members, y, (_RIGHT - _LEFT) / end, colours, named=lane in ("main", "writer")
-            )
+            parts += _bars(members, y, (_RIGHT - _LEFT) / end, colours, named=lane in FIXED_PLACES)
             y += _LANE
     others = {"other kernels": _GREY} if of_kernels and len(times) > len(colours) else {}
     chart = _svg([*_time_axis(end, 22, y + 4), *parts], y + 26, "Timeline")
