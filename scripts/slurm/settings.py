@@ -9,7 +9,6 @@ settings.py complete [run's arguments]     "yes" if the output is the whole job'
 from __future__ import annotations
 
 import argparse
-import glob
 import json
 import os
 import sys
@@ -17,6 +16,7 @@ import sys
 from sstclim.config.arguments import add_arguments, from_arguments
 from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
+from sstclim.core.addresses import as_configured, with_credentials
 from sstclim.core.errors import InputError, SstclimError, warn
 from sstclim.machine.slurm import read_task
 
@@ -50,15 +50,16 @@ def complete(settings: Settings) -> str:
         return "yes" if place_of(job, resources, warn).is_finished() else ""
 
 
-def portable(given: Settings) -> str:
-    settings = given.as_dict()
-    here = os.getcwd()
-    inputs = [
-        os.path.join(here if os.path.lexists(path) else glob.escape(here), path).replace("$", "$$")
-        for path in settings["input"]
-    ]
+def portable(settings: Settings) -> str:
+    for path in settings.input:
+        if with_credentials(path).rstrip("/") != path.rstrip("/"):
+            raise InputError(
+                f"{path} has credentials, which would stay in the profile's folder. "
+                "Put them in ~/.netrc, or start `sstclim profile` with srun."
+            )
+    inputs = list(map(as_configured, settings.input))
     # The caller names its own outputs.
-    moved = {**settings, "input": inputs, "output": None, "report": None}
+    moved = {**settings.as_dict(), "input": inputs, "output": None, "report": None}
     return json.dumps(moved, indent=2, ensure_ascii=False)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from typing import Any
@@ -62,6 +63,15 @@ def is_url(path: str) -> bool:
 def absolute(path: str, folder: str) -> str:
     """Gives a path that holds anywhere, for one that is meant from `folder`."""
     return path if is_url(path) else os.path.join(folder, path)
+
+
+def as_configured(path: str) -> str:
+    """Spells an input for a configuration, so that it means the same from any folder.
+
+    A URL keeps its credentials.
+    """
+    folder = os.getcwd() if os.path.lexists(path) else glob.escape(os.getcwd())
+    return absolute(with_credentials(path), folder).replace("$", "$$")
 
 
 def store_around(real_path: str) -> str | None:

@@ -124,6 +124,22 @@ def test_the_profiling_job_keeps_its_settings_and_sets_its_output_aside(job, tmp
     assert (kept.input, kept.window) == ((str(tmp_path / AWKWARD / "data"),), 5)
 
 
+def test_the_profiling_job_keeps_a_url_as_it_is(job, tmp_path):
+    done, _ = job("profile.sbatch", "s3://bucket/sst.zarr")
+    assert done.returncode == 0, done.stderr
+    kept = from_keywords(config=tmp_path / AWKWARD / "profile-7/settings.yaml")
+    assert kept.input == ("s3://bucket/sst.zarr",)
+
+
+@pytest.mark.parametrize("url", ["me:secret@data.invalid/a.zarr", "data.invalid/a.zarr?key=secret"])
+def test_the_profiling_job_refuses_to_keep_credentials(job, tmp_path, url):
+    done, calls = job("profile.sbatch", f"https://{url}")
+    assert (done.returncode, calls) == (2, [])
+    assert "https://data.invalid/a.zarr has credentials" in done.stderr
+    kept = [path.read_text() for path in (tmp_path / AWKWARD).glob("profile-7/*")]
+    assert "secret" not in "".join([done.stderr, *kept])
+
+
 def wheel(folder, name, version, tag="py3-none-any", requires=None):
     with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as archive:
         info = f"{name}-{version}.dist-info"

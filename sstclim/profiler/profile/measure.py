@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import json
 import os
 import shlex
@@ -17,7 +16,7 @@ from sstclim.baseline.planning import Plan, block_threads
 from sstclim.baseline.run import Outcome
 from sstclim.config.settings import Settings
 from sstclim.config.values import BlockSize
-from sstclim.core.addresses import absolute, with_credentials
+from sstclim.core.addresses import as_configured
 from sstclim.core.errors import ResourceError
 from sstclim.core.files import digest
 from sstclim.engines.backends import Backend, open_backend
@@ -105,11 +104,7 @@ def _setup(plan: Plan) -> dict[str, Any]:
 
 def _rerun_command(settings: Settings, backend: str, scratch: str) -> list[str]:
     """Repeats the job with its output in `scratch`. It finds its shard as this process did."""
-    here = os.getcwd()
-    inputs = [
-        absolute(path, here if os.path.lexists(path) else glob.escape(here)).replace("$", "$$")
-        for path in map(with_credentials, settings.input)
-    ]
+    inputs = list(map(as_configured, settings.input))
     changes = {"input": inputs, "backend": backend, "resume": False, "report": None, "output": None}
     config = os.path.join(scratch, "settings.yaml")
     with open(config, "w", encoding="utf-8", errors="backslashreplace") as file:
