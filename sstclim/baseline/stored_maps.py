@@ -153,7 +153,7 @@ class Filler:
     def _bands(self, lack: Lack) -> list[Block]:
         block, cell_bytes = lack.block, _slots_for(lack) * 8 * len(self._types)
         cells = max(self._room // cell_bytes, TILE_CELLS)
-        tiling = Lattice(Cutout(0, block.rows, ((0, block.cols),)), 1, 1).cut(cells, cells)
+        tiling = Lattice(Cutout.whole(block.rows, block.cols), 1, 1).cut(cells, cells)
         return [band.inside(block) for band in tiling.blocks()]
 
     def _read(self, readers: ThreadPoolExecutor, lack: Lack, band: Block, maps: Maps) -> None:

@@ -43,6 +43,10 @@ class Grid:
     def block(self) -> Block:
         return Block(0, self.rows, 0, self.cols)
 
+    @property
+    def cutout(self) -> Cutout:
+        return Cutout.whole(self.rows, self.cols)
+
     def within(self, block: Block) -> Grid:
         if block.cols == self.cols:
             return self.of_rows(range(block.top, block.bottom))
@@ -115,9 +119,21 @@ class Cutout(NamedTuple):
     bottom: int
     spans: tuple[tuple[int, int], ...]
 
+    @classmethod
+    def whole(cls, rows: int, cols: int) -> Cutout:
+        return cls(0, rows, ((0, cols),))
+
+    @property
+    def rows(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def cols(self) -> int:
+        return sum(right - left for left, right in self.spans)
+
     @property
     def cells(self) -> int:
-        return (self.bottom - self.top) * sum(right - left for left, right in self.spans)
+        return self.rows * self.cols
 
     @property
     def columns(self) -> list[int]:
@@ -137,7 +153,7 @@ class Cutout(NamedTuple):
 def cut_out(grid: Grid, region: Region | None) -> tuple[Cutout, Grid]:
     """The rows and columns that have a cell in the region, in the input's order, and their grid."""
     if region is None:
-        return Cutout(0, grid.rows, ((0, grid.cols),)), grid
+        return grid.cutout, grid
     width = region.east - region.west
     if width < 0:
         width %= 360

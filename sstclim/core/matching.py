@@ -75,7 +75,7 @@ class _Found(NamedTuple):
 
 def locate(cells_of: Grid, within: Grid, require: Require = lambda _: None) -> Indices:
     """Gives, for each cell of `cells_of`, the index of the same place in `within`, or ABSENT."""
-    return match(cells_of, within, require).of(Block(0, cells_of.rows, 0, cells_of.cols)).ravel()
+    return match(cells_of, within, require).of(cells_of.block).ravel()
 
 
 def match_cutout(cutout: Cutout, within: Grid) -> Match:
@@ -114,12 +114,12 @@ def match(cells_of: Grid, within: Grid, require: Require = lambda _: None) -> Ma
 
 
 def _match_cell_by_cell(cells_of: Grid, within: Grid, require: Require) -> Match:
-    whole = Block(0, cells_of.rows, 0, cells_of.cols)
+    whole = cells_of.block
     if (cells_of.rows, cells_of.cols) == (within.rows, within.cols):
         bands = (whole._replace(top=rows.start, bottom=rows.stop) for rows in within.bands())
         pairs = ((_centres(cells_of, band), _centres(within, band)) for band in bands)
         if all(_coincide(one.reshape(-1, 2), other.reshape(-1, 2)).all() for one, other in pairs):
-            return match_cutout(Cutout(0, within.rows, ((0, within.cols),)), within)
+            return match_cutout(within.cutout, within)
 
     window = _window_around(cells_of, within)
     require(_BYTES_A_SOUGHT_CELL * whole.cells + _BYTES_A_SORTED_CELL * window.cells)
@@ -137,7 +137,7 @@ def _match_cell_by_cell(cells_of: Grid, within: Grid, require: Require) -> Match
 def _window_around(cells_of: Grid, within: Grid) -> Block:
     """Gives the part of a large grid that holds every cell which a small one's could be."""
     if within.cells < 4 * cells_of.cells:
-        return Block(0, within.rows, 0, within.cols)
+        return within.block
     is_near = np.zeros((360, 360), bool)  # by whole degrees
     for rows in cells_of.bands():
         is_near[_whole_degrees(cells_of, rows)] = True

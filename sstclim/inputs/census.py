@@ -214,7 +214,7 @@ def _read(
     plain = [day for day, (file, _) in sources.items() if _is_plain(file)]
     questions = [(reader.input(sources[day].file), sources[day].steps) for day in plain]
     answers = bytearray(len(plain))
-    top, bottom, ((left, right),) = cell or Cutout(0, grid.rows, ((0, grid.cols),))
+    top, bottom, ((left, right),) = cell or grid.cutout
     team.finish("read", team.start.census((top, bottom, left, right), questions, answers))
     found = set(itertools.compress(plain, answers))
 
@@ -239,7 +239,7 @@ def _pieces(grid: Grid, chunking: Chunking) -> Iterator[Cutout]:
     row, col = grid.rows // 2, grid.cols // 2
     yield Cutout(row, row + 1, ((col, min(col + TILE_CELLS, grid.cols)),))
     if grid.cells > 1:
-        whole = Cutout(0, grid.rows, ((0, grid.cols),))
+        whole = grid.cutout
         most = max(_SLOT_CELLS // chunking.steps, TILE_CELLS)
         blocks = Lattice(whole, chunking.rows, chunking.cols).cut(most, most).blocks()
         yield from map(whole.within, blocks[len(blocks) // 2 :] + blocks[: len(blocks) // 2])

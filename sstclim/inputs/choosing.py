@@ -110,7 +110,7 @@ class Blanking(NamedTuple):
     def of(self, part: Cutout) -> bytes:
         """Gives the marks of a block of those cells."""
         columns = self.cutout.columns
-        left, width = columns.index(part.spans[0][0]), len(part.columns)
+        left, width = columns.index(part.spans[0][0]), part.cols
         rows = range(part.top - self.cutout.top, part.bottom - self.cutout.top)
         starts = (row * len(columns) + left for row in rows)
         return b"".join(self.inside[start : start + width] for start in starts)

@@ -43,10 +43,6 @@ class Request(NamedTuple):
     cutout: Cutout
     rows: Sequence[Sequence[int]]
 
-    @property
-    def cols(self) -> int:
-        return sum(right - left for left, right in self.cutout.spans)
-
 
 class ChunkTable(NamedTuple):
     """Pieces are in the order of their chunks. An absent day has chunks of no bytes."""
@@ -185,7 +181,7 @@ def _rectangles(form: _Form, request: Request) -> tuple[Table, Table]:
                 rows = min(y - y % height + height, bottom) - y
                 index = geometry.index_start + y // height * down + x // breadth * across
                 first = y % height * geometry.strides[1] + x % breadth * geometry.strides[2]
-                cell = (y - top) * request.cols + block_col + x - left
+                cell = (y - top) * request.cutout.cols + block_col + x - left
                 place = places.setdefault(index, len(places))
                 rectangles.append((place, geometry.start + first, rows, cols, cell))
         block_col += right - left

@@ -126,7 +126,7 @@ def preload_if_likely(example: DataFile, days: int, resources: Resources) -> Non
     if isinstance(example.storage, Chunked) and DEFLATE in example.storage.filters:
         _, rows, cols = along(example.layout, example.layout.shape, 1)
         likely = [(example, max(days // resources.shard.count, 1))]
-        if would_pay(_add_up(likely, Cutout(0, rows, ((0, cols),)), resources.threads), resources):
+        if would_pay(_add_up(likely, Cutout.whole(rows, cols), resources.threads), resources):
             preload(resources)
 
 

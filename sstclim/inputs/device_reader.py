@@ -167,7 +167,7 @@ class DeviceReader:
         blocks = math.ceil(cells / (_DECODE_THREADS * _CELLS_A_THREAD))
         # Every piece gets as many blocks as the largest, which may be a whole map among tiles.
         blocks = min(blocks, math.ceil(_MOST_DECODE_BLOCKS / len(pieces)))
-        arguments = *tables, load.memory, rows, flags, self._years, request.cols, blocks
+        arguments = *tables, load.memory, rows, flags, self._years, request.cutout.cols, blocks
         self.kernel("decode_pieces").launch(
             len(pieces) * blocks, _DECODE_THREADS, stream, *arguments
         )
@@ -190,7 +190,7 @@ class DeviceReader:
     def _ask_the_host(self, request: Request, piece: Any) -> int:
         """Reads a piece's day on the host, which raises whatever is wrong with it."""
         day, cutout = request.rows[piece["slot"]][piece["year"]], request.cutout
-        cells = (cutout.bottom - cutout.top) * request.cols
+        cells = cutout.cells
         slot = allocate(padded(cells) * self._reading.coding.sample_bytes)
         self._host.finish(self._host.start(cutout, [(slot, [day])]))
         self._unit_check.confirm(slot, [day], cells)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError, counted
-from sstclim.core.grid import TILE_CELLS, Cutout, Grid, padded
+from sstclim.core.grid import TILE_CELLS, Grid, padded
 from sstclim.core.storage import Coding, DataFile, Layout, Source
 from sstclim.inputs.chunks import Lattice, survey
 from sstclim.inputs.listing import supersedes
@@ -97,7 +97,7 @@ def _first_difference(
 ) -> int | None:
     """Gives the index of a pair of steps whose values differ by more than their files' rounding."""
     chunking, _ = survey([Source(files[0], (0,))])
-    whole = Cutout(0, grid.rows, ((0, grid.cols),))
+    whole = grid.cutout
     tiling = Lattice(whole, chunking.rows, chunking.cols).cut(_VALUES_AT_ONCE, _VALUES_AT_ONCE)
     count = min(max(_VALUES_AT_ONCE // padded(tiling.most_cells), 1), len(steps))
     readers = [

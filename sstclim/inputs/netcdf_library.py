@@ -294,8 +294,7 @@ def slabs(
     """Yields arrays that together hold `where` at the time steps of these days."""
     layouts, steps_a_day = _layouts(file), max(map(len, days))
     width = sum(item_bytes(layout.decoding.dtype) for layout in layouts)
-    cols = sum(right - left for left, right in where.spans)
-    cells = (where.bottom - where.top) * cols
+    cols, cells = where.cols, where.cells
     band = max(SLAB_BYTES // (steps_a_day * width * TILE_CELLS), 1) * TILE_CELLS
     cells_at_once = MEAN_CELLS if steps_a_day > 1 or file.companions else band
     with _variables(file) as variables:
@@ -331,8 +330,7 @@ def _in_memory(
     import numpy as np
 
     decoding = dataclasses.replace(layout.decoding, dtype=f"<{layout.decoding.dtype[1:]}")
-    cols = sum(right - left for left, right in where.spans)
-    stored = np.empty((len(steps), where.bottom - where.top, cols), decoding.dtype)
+    stored = np.empty((len(steps), where.rows, where.cols), decoding.dtype)
     _fill(stored, variable, layout, steps, where)
     flat = Layout(layout.variable, (len(steps), stored[0].size), "tx", decoding)
     made = _native.Input(array_form(flat, coding), os.fsencode(path), -1, 0, 0)

@@ -37,7 +37,7 @@ def glance(file: DataFile) -> list[float]:
             steps = min(steps, length)
     else:
         pieces = _pieces_of_rows(rows, cols)
-    count = min(SAMPLED_VALUES // sum(map(_cells, pieces)), _MOST_STEPS, steps)
+    count = min(SAMPLED_VALUES // sum(piece.cells for piece in pieces), _MOST_STEPS, steps)
     chosen = [steps * at // count for at in range(count)]
 
     plain = file._replace(companions=())
@@ -45,13 +45,13 @@ def glance(file: DataFile) -> list[float]:
     values: list[float] = []
     with contextlib.closing(Team(1)) as team:
         reader = Reader(team, sources, Coding(exact=True), len(chosen))
-        slot = allocate(8 * len(chosen) * padded(max(map(_cells, pieces))))
+        slot = allocate(8 * len(chosen) * padded(max(piece.cells for piece in pieces)))
         for piece in pieces:
             try:
                 reader.read(piece, [(slot, chosen)])
             except InputError:
                 return []  # the job names the fault, if it needs these values
-            values += _valid_values(slot, len(chosen), _cells(piece))
+            values += _valid_values(slot, len(chosen), piece.cells)
     return values
 
 
@@ -73,10 +73,6 @@ def _pieces_of_rows(rows: int, cols: int) -> list[Cutout]:
         (rows * (2 * at + 1) // (2 * count), (cols - width) * at // count) for at in range(count)
     )
     return [Cutout(top, top + 1, ((left, left + width),)) for top, left in corners]
-
-
-def _cells(piece: Cutout) -> int:
-    return (piece.bottom - piece.top) * sum(right - left for left, right in piece.spans)
 
 
 def _valid_values(slot: memoryview, steps: int, cells: int) -> list[float]:

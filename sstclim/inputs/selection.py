@@ -146,7 +146,7 @@ class Selection:
 def choose_cells(archive: Archive, settings: CommonSettings) -> Cells:
     grid = archive.grid
     if archive.chosen:
-        cells = Cells(Cutout(0, grid.rows, ((0, grid.cols),)), grid, archive.chosen)
+        cells = Cells(grid.cutout, grid, archive.chosen)
     else:
         cells = cells_of_grid(grid, settings)
     if "point" in cells.chosen.recipe and is_land(archive, cells.cutout):

@@ -68,7 +68,7 @@ def _cell_bytes(costs: Sequence[ReadingCost]) -> int:
 
 def cut(rows: int, cols: int, cells: int, chunk_rows: int, chunk_cols: int) -> list[Block]:
     """Cuts a grid into blocks of at most so many cells, along the edges of chunks."""
-    whole = Cutout(0, rows, ((0, cols),))
+    whole = Cutout.whole(rows, cols)
     return Lattice(whole, chunk_rows, chunk_cols).cut(cells, cells).blocks()
 
 

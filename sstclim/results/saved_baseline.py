@@ -98,7 +98,7 @@ class SavedClimatology(ABC):
         """Gives the slopes a year as (1, row, column), if it has an `origin`."""
 
     def read(self, day: MonthDay) -> SavedDay:
-        whole = Block(0, self.grid.rows, 0, self.grid.cols)
+        whole = self.grid.block
         fields = self.read_block(day, whole).reshape(-1, whole.cells)
         return SavedDay(fields[0], fields[1:])
 

@@ -102,4 +102,4 @@ class _Holder(Consumer[Any]):
         layout = Layout(record.archive.variable, (days, rows, cols), "tyx", decoding)
         file = DataFile("the samples in memory", 0, 0, layout, InMemory(self._days, step_numbers))
         sources = {day: Source(file, (day - record.days.start,)) for day in record.sources}
-        return Reading(sources, Cutout(0, rows, ((0, cols),)), Coding(coding.exact, shift=0))
+        return Reading(sources, Cutout.whole(rows, cols), Coding(coding.exact, shift=0))
