@@ -6,7 +6,6 @@ makes no difference whether a day is absent or all missing.
 
 from __future__ import annotations
 
-import functools
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -14,15 +13,13 @@ from typing import NamedTuple
 
 from sstclim.baseline.days import Axis
 from sstclim.config.settings import Settings
-from sstclim.core.calendars import LEAP_DAY, MonthDay, year_axis
+from sstclim.core.calendars import LEAP_DAY, MonthDay, dates_in_year, year_axis
 from sstclim.core.errors import InputError
 from sstclim.inputs.archive import Archive
 from sstclim.inputs.census import empty_days, span_of_values
 from sstclim.inputs.selection import Expected, excused_days
 
 _LONGEST_GAP = 31  # days; a longer break is taken as the archive's off season
-
-_year_axis = functools.cache(year_axis)
 
 
 def days_within(days: Sequence[int], period: range) -> Sequence[int]:
@@ -45,7 +42,7 @@ class Choice(NamedTuple):
 class Coverage:
     def __init__(self, axis: Axis, archive: Archive) -> None:
         self._axis, self._archive = axis, archive
-        self._record = range(archive.days[0], archive.days[-1] + 1)
+        self._record = archive.span
         self._first, self._last = (archive.calendar.date(archive.days[end]) for end in (0, -1))
         self._excused = excused_days(archive)
 
@@ -113,11 +110,11 @@ class Coverage:
             )
 
     def _dates_in(self, year: int) -> tuple[MonthDay, ...]:
-        return _year_axis(len(self._axis.days_of(range(year, year + 1))))
+        return dates_in_year(self._axis.calendar, year)
 
     def _kinds_of_year(self, years: range) -> list[tuple[MonthDay, ...]]:
         """The days of a common year and those of a leap year, as far as there are such."""
-        return [_year_axis(length) for length in {len(self._dates_in(year)) for year in years}]
+        return [year_axis(length) for length in {len(self._dates_in(year)) for year in years}]
 
     def _dates_had(self, years: range) -> set[MonthDay]:
         """The days of the year that the input has in some base year, or in a window's reach."""

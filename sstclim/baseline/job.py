@@ -12,10 +12,11 @@ from sstclim.baseline.coverage import Coverage, days_within, show_base_years
 from sstclim.baseline.days import Axis, Table
 from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
+from sstclim.core.calendars import days_in_year
 from sstclim.core.errors import InputError, NoValuesError, counted
 from sstclim.core.grid import Block, Grid
 from sstclim.core.storage import Chunking, Coding, Source
-from sstclim.core.trends import LEAST_VALUES, days_of_year
+from sstclim.core.trends import LEAST_VALUES
 from sstclim.engines import Statistic
 from sstclim.inputs.archive import Archive
 from sstclim.inputs.census import has_values
@@ -189,7 +190,7 @@ class Job:
         ]
 
     def _days_in(self, year: int) -> Sequence[int]:
-        return days_within(self.archive.days, self.axis.days_of(range(year, year + 1)))
+        return days_within(self.archive.days, days_in_year(self.archive.calendar, year))
 
     @property
     def years(self) -> tuple[int, int]:
@@ -279,8 +280,8 @@ def _trend_period(archive: Archive, settings: Settings) -> tuple[tuple[int, int]
             f"{own[0]}-{own[1]}. Choose years within that, or leave it out."
         )
     start, end = (
-        max(start, days_of_year(calendar, first)[0]),
-        min(end, days_of_year(calendar, last)[-1]),
+        max(start, days_in_year(calendar, first)[0]),
+        min(end, days_in_year(calendar, last)[-1]),
     )
     days = range(start, end + 1)
     count = len(days_within(archive.days, days))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import datetime
 import enum
+import functools
 from bisect import bisect_right
+from calendar import isleap
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -45,6 +47,7 @@ def month_lengths(year_length: int) -> tuple[int, ...]:
     return _MONTH_LENGTHS[year_length]
 
 
+@functools.cache
 def year_axis(length: int) -> tuple[MonthDay, ...]:
     """Lists the days of a year of 360, 365 or 366. Day of the year `n` is at index `n - 1`."""
     months = enumerate(_MONTH_LENGTHS[length], start=1)
@@ -133,6 +136,18 @@ class Calendar(enum.Enum):
             starts = _MONTH_STARTS[self.year_length]
         month = bisect_right(starts, within)
         return Date(year, month, within - starts[month - 1] + 1)
+
+
+@functools.lru_cache(maxsize=4096)
+def days_in_year(calendar: Calendar, year: int) -> range:
+    """Gives the day numbers of one year."""
+    first = calendar.day(year, 1, 1)
+    return range(first, first + len(dates_in_year(calendar, year)))
+
+
+def dates_in_year(calendar: Calendar, year: int) -> tuple[MonthDay, ...]:
+    is_leap = isleap(year) if calendar is Calendar.STANDARD else year % 4 == 0
+    return year_axis(366 if is_leap and calendar.has_leap_years else calendar.year_length)
 
 
 def _julian_new_year(year: int) -> int:

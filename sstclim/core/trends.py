@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-from calendar import isleap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sstclim.core.calendars import Calendar
+from sstclim.core.calendars import Calendar, days_in_year
 
 LEAST_VALUES = 730  # that a cell needs to have a trend
 
@@ -23,17 +21,9 @@ def years_since(origin: float, calendar: Calendar, days: Iterable[int]) -> list[
     for day in days:
         if day not in own:
             year = calendar.date(day).year
-            own = days_of_year(calendar, year)
+            own = days_in_year(calendar, year)
         found.append(year - origin + (day - own.start) / len(own))
     return found
-
-
-@functools.lru_cache(maxsize=4096)
-def days_of_year(calendar: Calendar, year: int) -> range:
-    is_leap = isleap(year) if calendar is Calendar.STANDARD else year % 4 == 0
-    length = 366 if is_leap and calendar.has_leap_years else calendar.year_length
-    first = calendar.day(year, 1, 1)
-    return range(first, first + length)
 
 
 def show_trend(recipe: Mapping[str, Any] | None) -> str:

@@ -75,6 +75,11 @@ class Archive:
     times: dict[str, Times] = dataclasses.field(default_factory=dict)  # by path, of stamped files
 
     @property
+    def span(self) -> range:
+        """The days from the first to the last, with any that are absent between them."""
+        return range(self.days[0], self.days[-1] + 1)
+
+    @property
     def depth(self) -> float:
         """In metres, or NaN. It is rounded, so that a float32 of 0.494 is recorded as 0.494."""
         return float(f"{self.choice.level.depth:.7g}")

@@ -186,7 +186,7 @@ def select(
             f"No file that these days need can be read, {first} among them. "
             "Download the data again."
         )
-    padding = Padding(settings.max_pad, range(archive.days[0], archive.days[-1] + 1))
+    padding = Padding(settings.max_pad, archive.span)
     selection = Selection(archive, cells, sources, expected, bad, padding)
     refuse_gaps_if_strict(selection, settings)
     return selection

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import threading
-from calendar import isleap
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +13,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.core.calendars import MonthDay, year_axis
+from sstclim.core.calendars import Calendar, MonthDay, dates_in_year, is_in_season, year_axis
 from sstclim.core.errors import InputError
 from sstclim.core.files import open_netcdf
 from sstclim.core.outputs import Kind, Output, Outputs, starts_like
@@ -95,7 +94,7 @@ def series_table(lat: float, lon: float, years: tuple[int, int]) -> str:
     """Gives every day of some years at one place, as CSV."""
     lines = [f"# {_TITLE}", "t,temp"]
     for year in range(years[0], years[1] + 1):
-        days = year_axis(366 if isleap(year) else 365)
+        days = dates_in_year(Calendar.STANDARD, year)
         maps = _temperatures(np.array([lat]), np.array([lon]), year, range(len(days)), 0, 0.0)
         lines += [f"{year}-{day},{sst.item():.2f}" for day, sst in zip(days, maps)]
     return "\n".join(lines) + "\n"
@@ -116,9 +115,7 @@ def _write_day(output: Output, before: bytes, values: memoryview, after: bytes) 
 def _days_between(first: MonthDay, last: MonthDay) -> dict[int, MonthDay]:
     """Gives the days from `first` to `last`, keyed by their number in the year."""
     year = enumerate(year_axis(365), start=1)
-    if first <= last:
-        return {number: day for number, day in year if first <= day <= last}
-    return {number: day for number, day in year if day <= last or first <= day}
+    return {number: day for number, day in year if is_in_season(day, first, last)}
 
 
 def _around_the_data(lat: Map, lon: Map) -> tuple[bytes, bytes]:

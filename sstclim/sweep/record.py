@@ -7,7 +7,6 @@ the period and as many days beyond as its consumer needs to give the values of a
 from __future__ import annotations
 
 import functools
-from calendar import isleap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,7 +16,15 @@ from numpy.typing import NDArray
 
 from sstclim.config.settings import SweepSettings
 from sstclim.core.areas import cell_areas
-from sstclim.core.calendars import NEW_YEAR, Calendar, Date, MonthDay, is_in_season, year_axis
+from sstclim.core.calendars import (
+    NEW_YEAR,
+    Calendar,
+    Date,
+    MonthDay,
+    dates_in_year,
+    is_in_season,
+    year_axis,
+)
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Grid, consecutive_runs
 from sstclim.core.periods import show_days
@@ -32,8 +39,6 @@ from sstclim.inputs.selection import (
     select,
 )
 from sstclim.results.product import Variable
-
-_axis = functools.cache(year_axis)
 
 Season = tuple[MonthDay, MonthDay]  # its first day and its last
 
@@ -164,12 +169,12 @@ class Record:
         calendar = self.archive.calendar
         found: list[MonthDay] = []
         for year in range(self.first.year, self.last.year + 1):
-            found += _dates_of(year, calendar)
+            found += dates_in_year(calendar, year)
         return found[self.days[0] - calendar.day(self.first.year, 1, 1) :][: len(self.days)]
 
     def whole_year(self, year: int) -> list[MonthDay]:
         """Lists the days of one of its `years`, whether or not the input has them."""
-        this, following = (_dates_of(each, self.archive.calendar) for each in (year, year + 1))
+        this, following = (dates_in_year(self.archive.calendar, each) for each in (year, year + 1))
         start = self.year_start
         return [*(day for day in this if day >= start), *(day for day in following if day < start)]
 
@@ -221,19 +226,14 @@ class Record:
         return np.asarray(self.grid.lat, np.float64), np.asarray(self.grid.lon, np.float64)
 
 
-def _dates_of(year: int, calendar: Calendar) -> tuple[MonthDay, ...]:
-    is_leap = isleap(year) if calendar is Calendar.STANDARD else year % 4 == 0
-    return _axis(366 if is_leap and calendar.has_leap_years else calendar.year_length)
-
-
 def make_record(archive: Archive, settings: SweepSettings, reach: Reach, bad: BadFiles) -> Record:
     year_start = settings.first_day_of_year
-    if year_start not in _axis(archive.calendar.year_length):
+    if year_start not in year_axis(archive.calendar.year_length):
         raise InputError(
             f"--year-start: the {archive.calendar.value} calendar has no {year_start}. "
             "Choose another day."
         )
-    whole = range(archive.days[0], archive.days[-1] + 1)
+    whole = archive.span
     period = settings.period.days(archive.calendar, whole) if settings.period else whole
     days = _overlap(range(period.start - reach.before, period.stop + reach.after), whole)
     cells = choose_cells(archive, settings)
