@@ -18,6 +18,7 @@ from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.addresses import as_configured, with_credentials
 from sstclim.core.errors import InputError, SstclimError, warn
+from sstclim.core.files import is_csv
 from sstclim.machine.slurm import read_task
 
 
@@ -29,7 +30,7 @@ def array_flags(settings: Settings) -> str:
         raise InputError("The array's indices are not evenly spaced. Give a range: --array=0-7.")
     if settings.shard:
         raise InputError("Every element of the array would do the same part. Leave out --shard.")
-    if task.array_part.count > 1 and settings.output.lower().endswith(".csv"):
+    if task.array_part.count > 1 and is_csv(settings.output):
         raise InputError(f"One process writes {settings.output}. Submit with -N1 and no --array.")
     return f"--shard {task.array_part} --split {settings.split or 'auto'}"
 
@@ -42,7 +43,7 @@ def complete(settings: Settings) -> str:
     from sstclim.machine.progress import Observer
     from sstclim.machine.resources import discover
 
-    if settings.output.lower().endswith(".csv"):  # which one process writes
+    if is_csv(settings.output):  # which one process writes
         return "yes"
     resources = discover(settings)
     with open_archive(settings, resources) as archive:

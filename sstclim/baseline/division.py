@@ -15,6 +15,7 @@ from sstclim.baseline.places import is_single_file, place_of
 from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.errors import warn
+from sstclim.core.files import is_csv
 from sstclim.core.storage import Chunking
 from sstclim.inputs.archive import Archive
 from sstclim.inputs.chunks import Lattice, chunk_extent
@@ -39,9 +40,7 @@ def shard_job(
 ) -> Job:
     """The work of this process, where the result goes to the output that the settings name."""
     shard = resources.shard
-    if shard.count > 1 and (
-        finishes_own_days(settings) or settings.output.lower().endswith(".csv")
-    ):
+    if shard.count > 1 and (finishes_own_days(settings) or is_csv(settings.output)):
         return make_job(archive, settings, shard, bad)
     whole = make_job(archive, settings, Shard(0, 1), bad)
     smooths = _smooths_across_shards(whole)

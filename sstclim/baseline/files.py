@@ -36,7 +36,7 @@ from sstclim.baseline.journal import (
 )
 from sstclim.baseline.places import InFolder, Named, is_single_file, place_of
 from sstclim.baseline.stored_maps import Filler, Lack, OpenMaps, StoredMaps
-from sstclim.core.files import digest, remove
+from sstclim.core.files import digest, is_csv, remove
 from sstclim.core.grid import Block
 from sstclim.core.locks import Share
 from sstclim.core.outputs import key_of_draft
@@ -48,7 +48,7 @@ from sstclim.machine.threads import Team
 def on_disk(job: Job, resources: Resources, warn: Callable[[str], None]) -> Destination:
     """The output that the settings name. Nothing is written before its `claim`."""
     output = job.settings.output
-    if output.lower().endswith(".csv"):
+    if is_csv(output):
         from sstclim.baseline.in_memory import InTable
 
         return InTable(job, warn)

@@ -16,6 +16,7 @@ from sstclim.config import values
 from sstclim.config.values import BlockSize, Shard, choice, or_auto, switch, whole
 from sstclim.core.calendars import NEW_YEAR, MonthDay
 from sstclim.core.errors import InputError, warn
+from sstclim.core.files import is_csv
 from sstclim.core.grid import Region
 from sstclim.core.periods import Period
 
@@ -537,7 +538,7 @@ class DetectSettings(ThresholdSettings):
         # A file's `output` is the table's only if it cannot be where `run` puts the baseline.
         output: str = file.get("output", "")
         is_elsewhere = os.path.abspath(file.get("climatology", output)) != os.path.abspath(output)
-        if output and (is_elsewhere or output.lower().endswith(".csv")):
+        if output and (is_elsewhere or is_csv(output)):
             chosen.setdefault("output", output)
         return chosen
 

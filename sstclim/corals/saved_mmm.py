@@ -13,6 +13,7 @@ import numpy as np
 from sstclim.config.settings import DhwSettings
 from sstclim.corals.engines import HOTTEST, Floats
 from sstclim.core.errors import InputError
+from sstclim.core.files import is_csv
 from sstclim.core.grid import Block, Grid
 from sstclim.core.layer_axes import Layer, is_same_depth
 from sstclim.core.storage import CELSIUS
@@ -21,7 +22,6 @@ from sstclim.inputs.levels import show_depth
 from sstclim.inputs.units import units_named
 from sstclim.results.blocks import Gatherer, Maps, cut, fit_reading
 from sstclim.results.saved import Provenance, SavedResult, path_to_layer
-from sstclim.results.saved_csv import is_csv
 from sstclim.sweep.consumer import Consumer
 from sstclim.sweep.saved_cells import match_saved_cells
 

@@ -24,10 +24,10 @@ from sstclim.corals.mmm import NOAA_YEARS, compute_mmm
 from sstclim.corals.saved_mmm import HeldMmm, identity_of, mmm_on_cells, open_mmm
 from sstclim.core.calendars import NEW_YEAR
 from sstclim.core.errors import InputError, counted
+from sstclim.core.files import is_csv
 from sstclim.core.outputs import Kind
 from sstclim.core.storage import CELSIUS
 from sstclim.machine.threads import Team
-from sstclim.results.saved_csv import is_csv
 from sstclim.results.stores import Stores
 from sstclim.sweep.consumer import Batch, Consumer, Sweep
 from sstclim.sweep.record import Reach

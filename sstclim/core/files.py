@@ -25,6 +25,9 @@ LIBRARY_LOCK = threading.RLock()
 UNICODE = ("utf_8", "utf_16", "utf_32")  # the last two with a byte-order mark
 UNICODE_OR_WESTERN = (*UNICODE, "utf_16_le", "utf_16_be", "cp1252", "latin_1")
 
+HDF5_SIGNATURE = b"\x89HDF"
+NETCDF_SIGNATURES = (HDF5_SIGNATURE, b"CDF\x01", b"CDF\x02", b"CDF\x05")
+
 _MOST_BYTES_A_CALL = 1 << 30  # macOS refuses to read or write 2 GiB, where Linux does a part
 
 
@@ -66,6 +69,10 @@ def open_netcdf(path: str, mode: Literal["r", "w"] = "r") -> netCDF4.Dataset:
     # The library failed to open it, and then failed to put the path into its message.
     with open(path, "rb"):
         raise OSError("NetCDF cannot open it")
+
+
+def is_csv(path: str) -> bool:
+    return path.lower().endswith(".csv")
 
 
 def is_pipe(path: str) -> bool:

@@ -11,13 +11,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sstclim.core.errors import InputError, show_bytes
-from sstclim.core.files import UNICODE_OR_WESTERN, decode_text
+from sstclim.core.files import NETCDF_SIGNATURES, UNICODE_OR_WESTERN, decode_text
 
 _SEPARATORS = "\t;|,"  # the comma is last, since it also occurs inside numbers and dates
 _MOST_BYTES = 64 << 20  # a century of hourly values is half of this
 _OTHER_FORMATS = (
     ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a workbook or an archive", "Save the sheet as CSV."),
-    ((b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05"), "NetCDF", "Give it a name ending in .nc."),
+    (NETCDF_SIGNATURES, "NetCDF", "Give it a name ending in .nc."),
 )
 # A time stays with its date, and units in brackets with their heading.
 _WORD = re.compile(

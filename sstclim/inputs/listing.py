@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from sstclim.core.addresses import STORE_MARKS, StoreFolder, Url, is_store, is_url
 from sstclim.core.errors import InputError
-from sstclim.core.files import is_pipe, refuse_pipe
+from sstclim.core.files import NETCDF_SIGNATURES, is_pipe, refuse_pipe
 
 _MOST_PIPES = 100  # among more named files, a look at each would slow the indexing
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".Z")
@@ -186,7 +186,7 @@ def _is_netcdf(path: str) -> bool:
     with open(path, "rb") as file:
         start = file.read(4)
         offset = 512  # HDF5 may follow a user block of this size, or of twice or four times that
-        while start and not start.startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")):
+        while start and not start.startswith(NETCDF_SIGNATURES):
             start, offset = os.pread(file.fileno(), 4, offset), 2 * offset
     return bool(start)
 

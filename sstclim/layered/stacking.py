@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from sstclim.core.calendars import CALENDARS, Calendar
 from sstclim.core.errors import InputError
-from sstclim.core.files import LIBRARY_LOCK, read_array, writing
+from sstclim.core.files import LIBRARY_LOCK, is_csv, read_array, writing
 from sstclim.core.grid import consecutive_runs
 from sstclim.core.layer_axes import NOTES, Layers
 from sstclim.core.outputs import Output
@@ -61,7 +61,7 @@ def stack_files(
     with contextlib.closing(results):
         for key, output in files.items():
             with writing(output.path):
-                if output.path.lower().endswith(".csv"):
+                if is_csv(output.path):
                     stack_tables(layers, paths[key], results, key)
                     continue
                 parts = {n: _read_part(path) for n, path in enumerate(paths[key]) if path}

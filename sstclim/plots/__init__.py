@@ -22,6 +22,7 @@ def draw(request: Request, detection: Callable[[], DetectSettings]) -> Figure:
 
     `detection` is called only for temperatures, since no configuration file bears on a result.
     """
+    from sstclim.core.files import is_csv
     from sstclim.plots import baselines, canvas, corals, days, heatwaves, objects, tables, trends
     from sstclim.results.saved import (
         ANOMALY,
@@ -38,7 +39,6 @@ def draw(request: Request, detection: Callable[[], DetectSettings]) -> Figure:
         SavedResult,
         kind_of,
     )
-    from sstclim.results.saved_csv import is_csv
 
     if request.look.size or request.look.dpi:
         request.resources.require(canvas.bytes_to_save(request.look))

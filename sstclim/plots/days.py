@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from sstclim.core.calendars import Date
 from sstclim.core.cells import nearest_cell
 from sstclim.core.errors import InputError
+from sstclim.core.files import is_csv
 from sstclim.core.grid import Block
 from sstclim.plots import canvas, tables
 from sstclim.plots.captions import caption, rests_on
@@ -22,7 +23,7 @@ from sstclim.plots.maps import Panel, Scale, draw_maps
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, View, fit_one_cell, fit_view, gather
 from sstclim.results.saved import ANOMALY, CATEGORIES, Field, SavedResult
-from sstclim.results.saved_csv import headings_of, is_csv
+from sstclim.results.saved_csv import headings_of
 
 _LABELS = {"anomaly": "Anomaly", "excess": "Excess over the threshold", "category": "Category"}
 _NO_EVENT = "#a0a0a0"

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, Date
 from sstclim.core.cells import wrapped
 from sstclim.core.errors import InputError, counted, warn
+from sstclim.core.files import is_csv
 from sstclim.heatwaves.events import CATEGORY_NAMES
 from sstclim.plots import canvas
 from sstclim.plots.captions import caption, rests_on
@@ -26,7 +27,6 @@ from sstclim.plots.curves import tick_dates
 from sstclim.plots.heatwaves import is_marine, name_of_events
 from sstclim.plots.request import Request
 from sstclim.results.saved import EVENTS, SavedResult
-from sstclim.results.saved_csv import is_csv
 
 Columns = dict[str, NDArray[Any]]
 

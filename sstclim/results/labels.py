@@ -9,12 +9,11 @@ import time
 from collections.abc import Collection
 from typing import Any, BinaryIO, NamedTuple
 
-from sstclim.core.files import LIBRARY_LOCK, digest, writing
+from sstclim.core.files import HDF5_SIGNATURE, LIBRARY_LOCK, digest, writing
 from sstclim.core.outputs import Draft, Kind
 
 FINGERPRINT, SKIPPED = "sstclim_fingerprint", "sstclim_skipped"
 BASELINE = "baseline"  # the product that does not name itself
-_HDF5 = b"\x89HDF"
 _TRACES = (b"sstclim_format", b"-day windows, ")  # the second lies near the start of a baseline
 _NANOSECONDS = 10**9
 
@@ -62,9 +61,9 @@ def label_line(fingerprint: Fingerprint, skipped: Collection[str]) -> bytes:
 
 def read_label(raw: BinaryIO) -> Label | None:
     """Returns None for a file that sstclim did not write. Text is left at its second line."""
-    start = raw.read(len(_HDF5))
+    start = raw.read(len(HDF5_SIGNATURE))
     raw.seek(0)
-    if start != _HDF5:
+    if start != HDF5_SIGNATURE:
         try:
             return _label_of(json.loads(raw.readline(1 << 24)))
         except (ValueError, TypeError, AttributeError, RecursionError):
@@ -115,7 +114,7 @@ def result_kind(noun: str, product: str, heading: bytes = b"", needs_mark: bool 
     """
 
     def recognise(raw: BinaryIO) -> object:
-        if raw.read(len(_HDF5)) != _HDF5:
+        if raw.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
             raw.seek(0)
             if is_table_of_layers(os.fstat(raw.fileno())):
                 return heading and re.match(heading + b",", raw.readline(1 << 16))

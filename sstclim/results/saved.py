@@ -26,12 +26,12 @@ from numpy.typing import NDArray
 from sstclim.core.addresses import is_url
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, CALENDARS, Calendar, Date, MonthDay
 from sstclim.core.errors import InputError
-from sstclim.core.files import LIBRARY_LOCK, open_netcdf, refuse_pipe
+from sstclim.core.files import LIBRARY_LOCK, is_csv, open_netcdf, refuse_pipe
 from sstclim.core.grid import BAND_CELLS, Block, Grid
 from sstclim.core.layer_axes import NOTES, Layer, Layers, PathToLayer
 from sstclim.core.storage import LIBRARY_BYTES_A_CHUNK
 from sstclim.results.product import DETRENDED_FORMAT
-from sstclim.results.saved_csv import ABOUT, headings_of, is_csv, layers_in_table
+from sstclim.results.saved_csv import ABOUT, headings_of, layers_in_table
 from sstclim.results.saved_layers import (
     LAYERED_FORMAT,
     LAYERS,

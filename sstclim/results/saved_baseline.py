@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, Calendar, MonthDay, year_axis
 from sstclim.core.errors import InputError
-from sstclim.core.files import refuse_pipe
+from sstclim.core.files import is_csv, refuse_pipe
 from sstclim.core.grid import Block, Grid
 from sstclim.core.layer_axes import Layer
 from sstclim.core.trends import origin_of
@@ -28,7 +28,7 @@ from sstclim.results.saved import (
     day_named,
     not_a_baseline,
 )
-from sstclim.results.saved_csv import is_csv, read_baseline
+from sstclim.results.saved_csv import read_baseline
 
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")
 _DAY_NUMBERS = range(1, 367)

@@ -34,10 +34,6 @@ class BaselineTable(NamedTuple):
     trend: float | None = None  # a year
 
 
-def is_csv(path: str) -> bool:
-    return path.lower().endswith(".csv")
-
-
 def headings_of(path: str) -> set[str]:
     """Gives the cells of a table's first rows in lower case, since a title may come first."""
     return {cell.lower() for row in read_rows(path, _HEAD_BYTES)[:50] for cell in row.cells}

@@ -14,6 +14,7 @@ from sstclim.config.settings import ExtractSettings
 from sstclim.core.areas import states_areas
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError
+from sstclim.core.files import is_csv
 from sstclim.core.outputs import Kind
 from sstclim.core.storage import Coding
 from sstclim.inputs.netcdf_header import IS_INPUT
@@ -52,7 +53,7 @@ class Extraction(Consumer[ExtractSettings]):
 
     @property
     def _is_table(self) -> bool:
-        return self.settings.output.lower().endswith(".csv")
+        return is_csv(self.settings.output)
 
     def _check_output(self) -> None:
         """Other results are passed over when an input is listed, but this one is not."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sstclim import _native
 from sstclim.config.settings import TrackSettings
 from sstclim.core.errors import BadFileError, InputError
+from sstclim.core.files import is_csv
 from sstclim.core.grid import padded
 from sstclim.core.layer_axes import Layers, choose_layer
 from sstclim.core.storage import Chunking, Coding, DataFile, Source
@@ -22,7 +23,6 @@ from sstclim.inputs.chunks import survey
 from sstclim.inputs.reader import Reader
 from sstclim.machine.threads import MisfitError, Team, allocate
 from sstclim.results.saved import EVENTS, OBJECTS, TRACKS, SavedResult
-from sstclim.results.saved_csv import is_csv
 from sstclim.results.saved_days import SavedDays
 from sstclim.results.saved_layers import LAYERS
 

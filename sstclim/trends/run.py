@@ -18,7 +18,7 @@ from sstclim.config.settings import TrendSettings, options_of
 from sstclim.config.values import OneOfAll
 from sstclim.core.cells import nearest_cell
 from sstclim.core.errors import InputError, counted, show_share
-from sstclim.core.files import digest
+from sstclim.core.files import digest, is_csv
 from sstclim.core.grid import Cutout, Grid
 from sstclim.core.outputs import Outputs
 from sstclim.inputs.choosing import Cells, cells_of_grid
@@ -66,7 +66,7 @@ def run_trend(
 ) -> Fitted | None:
     """Writes the file that the settings name, if any. A shard that has no cells gives None."""
     start = time.perf_counter()
-    shard, is_text = resources.shard, settings.output.lower().endswith(".csv")
+    shard, is_text = resources.shard, is_csv(settings.output)
     with Outputs(observer.warned, settings.named_inputs) as outputs:
         share = share_of(shard, settings.named_inputs, _recipe(settings), settings.period)
         files = {}

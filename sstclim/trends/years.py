@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 from sstclim.config.settings import TrendSettings
 from sstclim.core.calendars import NEW_YEAR, Calendar, Date, MonthDay, year_axis
 from sstclim.core.errors import InputError, NoValuesError, counted
-from sstclim.core.files import read_array
+from sstclim.core.files import is_csv, read_array
 from sstclim.core.grid import Block, Grid
 from sstclim.core.layer_axes import Layers, PathToLayer, choose_layer
 from sstclim.core.periods import Period
 from sstclim.machine.progress import Observer
 from sstclim.results.saved import YEARLY, Field, SavedResult, kind_of, layers_of, read_provenance
-from sstclim.results.saved_csv import is_csv
 from sstclim.trends.slopes import LEAST_YEARS
 
 COVERAGE = "valid_days"
