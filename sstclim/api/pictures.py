@@ -43,7 +43,7 @@ from sstclim.plots import canvas, draw
 from sstclim.plots.layers import in_one_layer
 from sstclim.plots.look import Look
 from sstclim.plots.request import Period, Request, read_day, read_id
-from sstclim.results import saved
+from sstclim.results.labels import ANOMALY, AREA, BASELINE, CATEGORIES, DHW, EVENTS, EXTRACT, YEARLY
 from sstclim.results.stores import to_dataset
 
 if TYPE_CHECKING:
@@ -59,10 +59,10 @@ _SUBJECT = "The result"
 _NO_KINDS = "kind chooses among the parts of a result of detect. Leave it out."
 # Each picture of a result of `detect`, and a variable that its Dataset then has.
 _KINDS = {
-    saved.YEARLY: "yearly_days",
-    saved.AREA: "daily_share",
-    saved.CATEGORIES: "daily_category",
-    saved.EVENTS: "date_peak",
+    YEARLY: "yearly_days",
+    AREA: "daily_share",
+    CATEGORIES: "daily_category",
+    EVENTS: "date_peak",
 }
 
 
@@ -112,8 +112,8 @@ def _is_result(source: Any) -> bool:
     """An extract is a result too, but holds temperatures."""
     if not is_xarray(source, ["Dataset"]):
         return False
-    unnamed = saved.BASELINE if "doy" in source.dims and "seas" in source else saved.EXTRACT
-    return bool(source.attrs.get("sstclim_product", unnamed) != saved.EXTRACT)
+    unnamed = BASELINE if "doy" in source.dims and "seas" in source else EXTRACT
+    return bool(source.attrs.get("sstclim_product", unnamed) != EXTRACT)
 
 
 def _drawn(request: Request, settings: DetectSettings) -> Figure:
@@ -205,7 +205,7 @@ def _of_result(source: Any, given: dict[str, Any]) -> Figure:
     for each in {"--years", "--climatology", "--moving", "--threshold"} & {*request.others}:
         raise InputError(f"{each} is for temperatures, and this is a result. Leave it out.")
     dataset = _dataset_of(source)
-    if dataset.attrs.get("sstclim_product") == saved.EVENTS:
+    if dataset.attrs.get("sstclim_product") == EVENTS:
         dataset = _part_of_detection(dataset, given.get("kind") or _usual_kind(dataset, request))
     elif "kind" in given:
         raise InputError(_NO_KINDS)
@@ -214,7 +214,7 @@ def _of_result(source: Any, given: dict[str, Any]) -> Figure:
         dataset = layer_of_dataset(dataset, layers, number, _SUBJECT)
         others = tuple(each for each in request.others if each not in ("--level", "--depth"))
         request = dataclasses.replace(request, others=others)
-    if dataset.attrs.get("sstclim_product") == saved.AREA and _is_cold(dataset):
+    if dataset.attrs.get("sstclim_product") == AREA and _is_cold(dataset):
         request = dataclasses.replace(request, others=(*request.others, "--cold"))
     with _as_file(_what_is_shown(dataset, request)) as path:
         request = dataclasses.replace(request, files=(path,))
@@ -240,12 +240,12 @@ def _is_cold(dataset: xarray.Dataset) -> bool:
 
 def _usual_kind(dataset: xarray.Dataset, request: Request) -> str:
     if request.day:
-        return saved.CATEGORIES
+        return CATEGORIES
     maps = [each for each in ("latitude", "longitude") if each in dataset.coords]
     is_one_cell = bool(maps) and all(dataset[each].size == 1 for each in maps)
     if (request.point or is_one_cell) and not layers_of_dataset(dataset).sizes:
-        return saved.EVENTS
-    return next((kind for kind, name in _KINDS.items() if name in dataset), saved.EVENTS)
+        return EVENTS
+    return next((kind for kind, name in _KINDS.items() if name in dataset), EVENTS)
 
 
 def _part_of_detection(dataset: xarray.Dataset, kind: str) -> xarray.Dataset:
@@ -264,11 +264,11 @@ def _what_is_shown(dataset: xarray.Dataset, request: Request) -> xarray.Dataset:
     """Leaves out the other days of a map, or the other cells of a series: they may be gigabytes."""
     from sstclim.inputs.data_arrays import find_places, grid_of
 
-    kind = dataset.attrs.get("sstclim_product", saved.BASELINE)
-    if kind not in (saved.BASELINE, saved.ANOMALY, saved.DHW, saved.CATEGORIES):
+    kind = dataset.attrs.get("sstclim_product", BASELINE)
+    if kind not in (BASELINE, ANOMALY, DHW, CATEGORIES):
         return dataset
     field = max(dataset.data_vars.values(), key=lambda each: each.ndim)
-    along = "doy" if kind == saved.BASELINE else _time_of(field)
+    along = "doy" if kind == BASELINE else _time_of(field)
     if field.name == "thresh":  # which may run along percentiles too
         field = dataset.get("seas", field)
     lat, lon = find_places(field, along)
@@ -282,10 +282,10 @@ def _what_is_shown(dataset: xarray.Dataset, request: Request) -> xarray.Dataset:
     if request.point and len(space) == 2:
         block = nearest_cell(_SUBJECT.lower(), grid, request.point).block
         return dataset.isel(dict(zip(space, saved.spans(block))))
-    if request.point or (kind == saved.CATEGORIES and not request.day):
+    if request.point or (kind == CATEGORIES and not request.day):
         return dataset
     days: list[Any]
-    if kind == saved.BASELINE:
+    if kind == BASELINE:
         days = list(map(MonthDay, dataset["month"].values, dataset["day"].values))
     else:
         stamps = dataset[along].dt
@@ -306,7 +306,7 @@ def _time_of(field: xarray.DataArray) -> Any:
 @contextlib.contextmanager
 def _as_file(dataset: xarray.Dataset) -> Iterator[str]:
     """Keeps the temporary file's name out of errors and warnings."""
-    is_table = dataset.attrs.get("sstclim_product") == saved.AREA
+    is_table = dataset.attrs.get("sstclim_product") == AREA
     with tempfile.TemporaryDirectory(prefix="sstclim-") as folder:
         path = os.path.join(folder, "result.csv" if is_table else "result.nc")
         with writing(path), LIBRARY_LOCK:

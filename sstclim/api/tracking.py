@@ -39,7 +39,7 @@ from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError, counted
 from sstclim.core.files import LIBRARY_LOCK, writing
 from sstclim.machine.progress import Warner
-from sstclim.results.saved import CATEGORIES
+from sstclim.results.labels import CATEGORIES
 from sstclim.results.stores import ArrayStore, to_dataset
 from sstclim.tracking.products import COUNTS, DATES, OUTPUTS, Columns
 from sstclim.tracking.run import Tracked, run_tracking

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     """The result must have each layer of the reference. Each has its reports in a folder."""
-    from sstclim.results.saved import layers_of, path_to_layer
+    from sstclim.results.kinds import layers_of, path_to_layer
     from sstclim.results.saved_baseline import open_climatology
 
     layers = layers_of(args.reference)

@@ -8,9 +8,8 @@ import numpy as np
 
 from sstclim.corals.engines import NO_ALERT, Floats
 from sstclim.core.storage import CELSIUS
-from sstclim.results.labels import result_kind
+from sstclim.results.labels import DHW, YEARLY, result_kind
 from sstclim.results.product import Product, Variable, on_grid
-from sstclim.results.saved import DHW, YEARLY
 from sstclim.sweep.aligned import aligned
 from sstclim.sweep.consumer import Consumer
 

@@ -21,7 +21,8 @@ from sstclim.inputs.csv_table import column, read_numbers, read_rows
 from sstclim.inputs.levels import show_depth
 from sstclim.inputs.units import units_named
 from sstclim.results.blocks import Gatherer, Maps, cut, fit_reading
-from sstclim.results.saved import Provenance, SavedResult, path_to_layer
+from sstclim.results.kinds import path_to_layer
+from sstclim.results.saved import Provenance, SavedResult
 from sstclim.sweep.consumer import Consumer
 from sstclim.sweep.saved_cells import match_saved_cells
 

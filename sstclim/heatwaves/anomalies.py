@@ -17,9 +17,8 @@ from sstclim.heatwaves.gaps import Gaps
 from sstclim.heatwaves.products import category_field
 from sstclim.heatwaves.search import Search, SpotChecks
 from sstclim.machine.threads import Team
-from sstclim.results.labels import result_kind
+from sstclim.results.labels import ANOMALY, result_kind
 from sstclim.results.product import Product, Variable
-from sstclim.results.saved import ANOMALY
 from sstclim.results.stores import Stores
 from sstclim.sweep.aligned import aligned
 from sstclim.sweep.consumer import Batch, Sweep

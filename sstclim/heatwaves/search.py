@@ -305,7 +305,7 @@ def _thresholds(search: Search[Any], held: SavedClimatology | None) -> Threshold
         return compute_thresholds(search)
     # Only this needs the NetCDF library, which is slow to import.
     from sstclim.heatwaves.saved_thresholds import saved_thresholds
-    from sstclim.results.saved import path_to_layer
+    from sstclim.results.kinds import path_to_layer
     from sstclim.results.saved_baseline import open_climatology
 
     layer, path = search.record.archive.layer, sweep.settings.climatology

@@ -24,7 +24,8 @@ def draw(request: Request, detection: Callable[[], DetectSettings]) -> Figure:
     """
     from sstclim.core.files import is_csv
     from sstclim.plots import baselines, canvas, corals, days, heatwaves, objects, tables, trends
-    from sstclim.results.saved import (
+    from sstclim.results.kinds import kind_of
+    from sstclim.results.labels import (
         ANOMALY,
         AREA,
         BASELINE,
@@ -36,9 +37,8 @@ def draw(request: Request, detection: Callable[[], DetectSettings]) -> Figure:
         RMSE,
         TREND,
         YEARLY,
-        SavedResult,
-        kind_of,
     )
+    from sstclim.results.saved import SavedResult
 
     if request.look.size or request.look.dpi:
         request.resources.require(canvas.bytes_to_save(request.look))
@@ -92,7 +92,8 @@ def draw(request: Request, detection: Callable[[], DetectSettings]) -> Figure:
 def animate(request: Request) -> bytes:
     """Gives a GIF file."""
     from sstclim.plots import objects
-    from sstclim.results.saved import LABELS, kind_of
+    from sstclim.results.kinds import kind_of
+    from sstclim.results.labels import LABELS
 
     if len(request.files) != 1 or kind_of(request.files[0]) != LABELS:
         raise InputError(

@@ -20,7 +20,8 @@ from sstclim.plots.heatwaves import choose_years, is_gappy, valid_shares
 from sstclim.plots.maps import Panel, Scale, draw_maps
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, fit_one_cell, fit_view, gather
-from sstclim.results.saved import DHW, YEARLY, SavedResult
+from sstclim.results.labels import DHW, YEARLY
+from sstclim.results.saved import SavedResult
 
 _WEEKS = "Degree heating weeks (°C-weeks)"
 _DAILY: dict[str, tuple[str, Scale]] = {

@@ -22,7 +22,8 @@ from sstclim.plots.heatwaves import is_cold, is_marine, name_of_events
 from sstclim.plots.maps import Panel, Scale, draw_maps
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, View, fit_one_cell, fit_view, gather
-from sstclim.results.saved import ANOMALY, CATEGORIES, Field, SavedResult
+from sstclim.results.labels import ANOMALY, CATEGORIES
+from sstclim.results.saved import Field, SavedResult
 from sstclim.results.saved_csv import headings_of
 
 _LABELS = {"anomaly": "Anomaly", "excess": "Excess over the threshold", "category": "Category"}

@@ -25,7 +25,8 @@ from sstclim.plots.curves import draw_bars, draw_record
 from sstclim.plots.maps import Marks, Panel, draw_maps
 from sstclim.plots.request import MAP, Period, Request
 from sstclim.plots.view import Floats, fit_one_cell, fit_view, gather
-from sstclim.results.saved import YEARLY, Field, SavedResult
+from sstclim.results.labels import YEARLY
+from sstclim.results.saved import Field, SavedResult
 
 # Each label says which of the two rules its field follows.
 _STARTING, _OWN = "events that start in the year", "the year's own days in events"

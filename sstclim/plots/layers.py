@@ -9,8 +9,9 @@ from sstclim.core.errors import InputError
 from sstclim.core.files import is_csv
 from sstclim.core.layer_axes import PathToLayer, choose_layer
 from sstclim.plots.request import Request
-from sstclim.results.labels import is_table_of_layers
-from sstclim.results.saved import DATA, EVENTS, RMSE, SavedResult, kind_of, layers_of, path_to_layer
+from sstclim.results.kinds import kind_of, layers_of, path_to_layer
+from sstclim.results.labels import DATA, EVENTS, RMSE, is_table_of_layers
+from sstclim.results.saved import SavedResult
 from sstclim.results.saved_layers import LAYERS
 
 _FLAGS = ("--level", "--depth")

@@ -24,7 +24,8 @@ from sstclim.plots.maps import Marks, Panel, Scale, draw_maps, repaint
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, View, fit_view, make_view, western_edge
 from sstclim.results.blocks import Gatherer
-from sstclim.results.saved import LABELS, SavedResult
+from sstclim.results.labels import LABELS
+from sstclim.results.saved import SavedResult
 from sstclim.results.saved_days import SavedDays
 from sstclim.tracking.geography import Geography, working_bytes
 

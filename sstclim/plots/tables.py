@@ -26,7 +26,8 @@ from sstclim.plots.captions import caption, rests_on
 from sstclim.plots.curves import tick_dates
 from sstclim.plots.heatwaves import is_marine, name_of_events
 from sstclim.plots.request import Request
-from sstclim.results.saved import EVENTS, SavedResult
+from sstclim.results.labels import EVENTS
+from sstclim.results.saved import SavedResult
 
 Columns = dict[str, NDArray[Any]]
 

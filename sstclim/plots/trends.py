@@ -13,7 +13,8 @@ from sstclim.plots.heatwaves import name_of_events, yearly_label, yearly_remarks
 from sstclim.plots.maps import Marks, Panel, draw_maps
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, fit_view, gather
-from sstclim.results.saved import TREND, SavedResult
+from sstclim.results.labels import TREND
+from sstclim.results.saved import SavedResult
 
 _LEVEL = 0.05
 _METHODS = {"ols": "least squares", "sen": "Theil-Sen slope"}

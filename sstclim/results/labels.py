@@ -13,7 +13,16 @@ from sstclim.core.files import HDF5_SIGNATURE, LIBRARY_LOCK, digest, writing
 from sstclim.core.outputs import Draft, Kind
 
 FINGERPRINT, SKIPPED = "sstclim_fingerprint", "sstclim_skipped"
-BASELINE = "baseline"  # the product that does not name itself
+
+# The kinds of result. All but a baseline name theirs in the attribute `sstclim_product`.
+BASELINE, EVENTS, YEARLY, CATEGORIES = "baseline", "events", "yearly", "categories"
+ANOMALY, DHW = "anomaly", "dhw"
+EXTRACT = "extract"
+OBJECTS, TRACKS, LABELS = "objects", "tracks", "labels"
+RMSE = "errors"  # a report of `sstclim validate`
+AREA, TREND = "area", "trend"
+DATA = "data"  # no result
+
 _TRACES = (b"sstclim_format", b"-day windows, ")  # the second lies near the start of a baseline
 _NANOSECONDS = 10**9
 

@@ -20,14 +20,9 @@ from sstclim.core.files import is_csv, refuse_pipe
 from sstclim.core.grid import Block, Grid
 from sstclim.core.layer_axes import Layer
 from sstclim.core.trends import origin_of
-from sstclim.results.saved import (
-    BASELINE,
-    NEWEST_FORMAT,
-    ReadingCost,
-    SavedResult,
-    day_named,
-    not_a_baseline,
-)
+from sstclim.results.kinds import day_named
+from sstclim.results.labels import BASELINE
+from sstclim.results.saved import NEWEST_FORMAT, ReadingCost, SavedResult, not_a_baseline
 from sstclim.results.saved_csv import read_baseline
 
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")

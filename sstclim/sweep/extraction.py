@@ -20,9 +20,8 @@ from sstclim.core.storage import Coding
 from sstclim.inputs.netcdf_header import IS_INPUT
 from sstclim.inputs.selection import choose_coding
 from sstclim.machine.threads import Team
-from sstclim.results.labels import result_kind
+from sstclim.results.labels import EXTRACT, result_kind
 from sstclim.results.product import Product, Variable
-from sstclim.results.saved import EXTRACT
 from sstclim.sweep.aligned import aligned
 from sstclim.sweep.consumer import Batch, Consumer, Sweep
 from sstclim.sweep.record import Record

@@ -22,7 +22,8 @@ from sstclim.inputs.choosing import cells_of_grid
 from sstclim.inputs.chunks import survey
 from sstclim.inputs.reader import Reader
 from sstclim.machine.threads import MisfitError, Team, allocate
-from sstclim.results.saved import EVENTS, OBJECTS, TRACKS, SavedResult
+from sstclim.results.labels import EVENTS, OBJECTS, TRACKS
+from sstclim.results.saved import SavedResult
 from sstclim.results.saved_days import SavedDays
 from sstclim.results.saved_layers import LAYERS
 

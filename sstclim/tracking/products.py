@@ -12,8 +12,7 @@ from sstclim import _native
 from sstclim.core.calendars import Calendar
 from sstclim.core.outputs import Kind
 from sstclim.core.tables import csv_line, inert
-from sstclim.results import saved
-from sstclim.results.labels import result_kind
+from sstclim.results.labels import LABELS, OBJECTS, TRACKS, result_kind
 from sstclim.results.product import LATITUDE, LONGITUDE, Product, Variable, cf_heading, provenance
 from sstclim.results.saved_layers import as_cell, as_column, as_coordinate, column_names
 from sstclim.tracking.categories import Categories
@@ -24,11 +23,11 @@ _REST = rb"lat,lon,category[^\n]*"
 OUTPUTS: dict[str, Kind] = {
     "output": result_kind(
         "a table of objects",
-        saved.OBJECTS,
+        OBJECTS,
         rb"id,date_start,date_peak,date_end,duration,cell_days,area_max_km2,area_days_km2," + _REST,
     ),
-    "daily": result_kind("tracks of objects", saved.TRACKS, rb"id,date,cells,area_km2," + _REST),
-    "labels": result_kind("labelled maps", saved.LABELS),
+    "daily": result_kind("tracks of objects", TRACKS, rb"id,date,cells,area_km2," + _REST),
+    "labels": result_kind("labelled maps", LABELS),
 }
 DATES = ("date", "date_start", "date_peak", "date_end")
 COUNTS = ("cell_days", "cells")  # stored as float64, since CF 1.8 has no integer that holds them
@@ -69,7 +68,7 @@ class Products:
             **self._shared_columns("centroid on the day of the largest area"),
             "truncated": ("i1", cuts),
         }
-        return self._table(columns, "object", count, self._attributes(saved.OBJECTS, "Table"))
+        return self._table(columns, "object", count, self._attributes(OBJECTS, "Table"))
 
     def tracks(self, count: int) -> Product:
         columns: _Declared = {
@@ -79,7 +78,7 @@ class Products:
             "area_km2": ("f8", {"long_name": "area", "units": "km2"}),
             **self._shared_columns("centroid"),
         }
-        return self._table(columns, "object_day", count, self._attributes(saved.TRACKS, "Tracks"))
+        return self._table(columns, "object_day", count, self._attributes(TRACKS, "Tracks"))
 
     def labels(self, compress: int) -> Product:
         """The maps have the input's own dimensions and coordinates, so that xarray aligns them."""
@@ -116,7 +115,7 @@ class Products:
             ),
         }
         bare = {dim: size for dim, size in sizes.items() if dim not in variables}
-        product = Product(variables, self._attributes(saved.LABELS, "Daily maps"), bare)
+        product = Product(variables, self._attributes(LABELS, "Daily maps"), bare)
         return product.with_areas(grid, "id").compressed(compress)
 
     def object_columns(self, found: Findings, some: slice) -> Columns:

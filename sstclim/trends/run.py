@@ -27,10 +27,10 @@ from sstclim.machine.progress import Observer
 from sstclim.machine.resources import Resources
 from sstclim.machine.threads import in_order
 from sstclim.results import report
-from sstclim.results.labels import Fingerprint, result_kind
+from sstclim.results.labels import TREND, Fingerprint, result_kind
 from sstclim.results.parts import share_of
 from sstclim.results.product import Product, Variable, cf_heading, on_grid, provenance
-from sstclim.results.saved import TREND, ReadingCost, read_provenance
+from sstclim.results.saved import ReadingCost, read_provenance
 from sstclim.results.stores import ArrayStore
 from sstclim.sweep.record import rows_by_shard
 from sstclim.sweep.results import Results

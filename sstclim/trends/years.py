@@ -20,7 +20,9 @@ from sstclim.core.grid import Block, Grid
 from sstclim.core.layer_axes import Layers, PathToLayer, choose_layer
 from sstclim.core.periods import Period
 from sstclim.machine.progress import Observer
-from sstclim.results.saved import YEARLY, Field, SavedResult, kind_of, layers_of, read_provenance
+from sstclim.results.kinds import kind_of, layers_of
+from sstclim.results.labels import YEARLY
+from sstclim.results.saved import Field, SavedResult, read_provenance
 from sstclim.trends.slopes import LEAST_YEARS
 
 COVERAGE = "valid_days"

@@ -14,7 +14,7 @@ from json_keys import keys
 from numpy.testing import assert_allclose
 
 import sstclim
-from sstclim.results.saved import kind_of
+from sstclim.results.kinds import kind_of
 
 STORED = Path(__file__).parent / "1" / "analyses"
 CELL = "--point", -10, 140

@@ -13,7 +13,9 @@ from numpy.testing import assert_array_equal
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Block
-from sstclim.results.saved import CATEGORIES, YEARLY, SavedResult, kind_of
+from sstclim.results.kinds import kind_of
+from sstclim.results.labels import CATEGORIES, YEARLY
+from sstclim.results.saved import SavedResult
 
 STORED = Path(__file__).parents[1] / "formats" / "1"
 
