@@ -18,7 +18,8 @@ from sstclim.core.errors import warn
 from sstclim.core.files import is_csv
 from sstclim.core.storage import Chunking
 from sstclim.inputs.archive import Archive
-from sstclim.inputs.chunks import Lattice, chunk_extent
+from sstclim.inputs.chunks import chunk_extent
+from sstclim.inputs.lattice import Lattice
 from sstclim.inputs.selection import BadFiles
 from sstclim.machine.resources import Resources
 from sstclim.results.parts import uneven_skip

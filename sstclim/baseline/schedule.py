@@ -17,8 +17,8 @@ from sstclim.baseline.samples import TOTALS_BYTES
 from sstclim.core.grid import TILE_CELLS, Block, padded
 from sstclim.core.storage import Chunking
 from sstclim.engines import RESIDENT_SLIDER_PARTS
-from sstclim.inputs.chunks import Lattice
 from sstclim.inputs.device_plan import Inflation
+from sstclim.inputs.lattice import Lattice
 from sstclim.machine.resources import Resources
 
 CONVERTED_AT_ONCE = 33  # days that are smoothed or narrowed together, and so share their terms

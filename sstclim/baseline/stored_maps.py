@@ -23,7 +23,7 @@ from sstclim.baseline.products import Layout, TermLayout
 from sstclim.core.files import LIBRARY_LOCK, read_at, writing
 from sstclim.core.grid import TILE_CELLS, Block, Cutout, padded
 from sstclim.core.outputs import stem_of_draft
-from sstclim.inputs.chunks import Lattice
+from sstclim.inputs.lattice import Lattice
 from sstclim.machine.threads import MOST_WRITERS, Slots, Team, allocate
 from sstclim.results.labels import read_label
 

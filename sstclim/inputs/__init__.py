@@ -6,5 +6,5 @@ contents      judges what that means, once for all, through variables, axes, uni
               levels, flags and instruments; sampling holds a header to its values
 archive       says which file holds which day; duplicates settles the days that two files hold
 selection     takes the cells and days that a job needs
-reader        reads them, in the blocks that chunks advises
+reader        reads them, in blocks that lattice cuts along the edges of the chunks
 """

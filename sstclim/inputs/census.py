@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING
 from sstclim.core.errors import InputError
 from sstclim.core.grid import TILE_CELLS, Cutout, Grid, padded
 from sstclim.core.storage import DEFLATE, Chunked, Chunking, Coding, DataFile, InStore, Source
-from sstclim.inputs.chunks import Lattice, survey
+from sstclim.inputs.chunks import survey
+from sstclim.inputs.lattice import Lattice
 from sstclim.inputs.reader import Reader, along, chunk_bytes
 from sstclim.machine.limits import resident_bytes
 from sstclim.machine.threads import Team, allocate

@@ -11,7 +11,8 @@ from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError, counted
 from sstclim.core.grid import TILE_CELLS, Grid, padded
 from sstclim.core.storage import Coding, DataFile, Layout, Source
-from sstclim.inputs.chunks import Lattice, survey
+from sstclim.inputs.chunks import survey
+from sstclim.inputs.lattice import Lattice
 from sstclim.inputs.listing import supersedes
 from sstclim.inputs.reader import Reader
 from sstclim.machine.threads import Team, allocate

@@ -50,9 +50,8 @@ from sstclim.inputs.netcdf_library import (
     read_coordinates,
     read_names,
     read_variables,
-    stop_trials,
-    try_opening,
 )
+from sstclim.inputs.netcdf_trials import stop_trials, try_opening
 from sstclim.inputs.reader import along
 from sstclim.inputs.sampling import SAMPLED_VALUES, glance
 from sstclim.inputs.times import Times

@@ -9,7 +9,7 @@ import numpy as np
 
 from sstclim.core.grid import Block, Cutout, Grid
 from sstclim.core.matching import Indices
-from sstclim.inputs.chunks import Lattice
+from sstclim.inputs.lattice import Lattice
 from sstclim.machine.resources import Resources
 from sstclim.results.saved import Floats, ReadingCost
 

@@ -17,13 +17,14 @@ from sstclim.core.grid import TILE_CELLS, Block, padded
 from sstclim.core.storage import Chunking
 from sstclim.engines import stream_room
 from sstclim.engines.backends import COMPILER_BYTES, Backend, devices_or_else
-from sstclim.inputs.chunks import Lattice, survey, time_chunk
+from sstclim.inputs.chunks import survey, time_chunk
 from sstclim.inputs.device_plan import (
     TOO_LITTLE_MEMORY,
     Inflation,
     Obstacle,
     would_pay,
 )
+from sstclim.inputs.lattice import Lattice
 from sstclim.machine.limits import resident_bytes
 from sstclim.sweep.consumer import Consumer
 from sstclim.sweep.record import Record

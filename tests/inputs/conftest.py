@@ -11,7 +11,7 @@ from archives import grid_axes, write_file
 
 from sstclim.core.storage import DEFLATE, SHUFFLE, Chunked, Contiguous
 from sstclim.inputs.archive import scan
-from sstclim.inputs.netcdf_library import stop_trials
+from sstclim.inputs.netcdf_trials import stop_trials
 
 
 def _whole_from_chunks(content, layout, storage):

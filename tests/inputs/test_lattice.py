@@ -3,7 +3,7 @@
 import tracemalloc
 
 from sstclim.core.grid import Cutout
-from sstclim.inputs.chunks import Lattice
+from sstclim.inputs.lattice import Lattice
 
 
 def test_the_widest_grid_is_cut_in_little_memory():
