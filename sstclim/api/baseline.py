@@ -37,9 +37,10 @@ from sstclim.baseline.division import shard_job_in_memory
 from sstclim.baseline.files import on_disk
 from sstclim.baseline.in_memory import InArrays
 from sstclim.baseline.job import Job
+from sstclim.baseline.messages import cost_in_memory
 from sstclim.baseline.places import is_single_file
 from sstclim.baseline.products import KIND, CfLayout
-from sstclim.baseline.report import cost_in_memory, save_report
+from sstclim.baseline.report import save_report
 from sstclim.baseline.run import run, run_on
 from sstclim.config.layers import from_keywords
 from sstclim.config.settings import Settings

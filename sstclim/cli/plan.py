@@ -14,8 +14,8 @@ __all__ = ["add_arguments", "main"]
 def main(args: argparse.Namespace) -> int:
     from sstclim.baseline.division import shard_job
     from sstclim.baseline.files import on_disk
+    from sstclim.baseline.messages import describe_plan
     from sstclim.baseline.planning import make_plan
-    from sstclim.baseline.report import describe_plan
     from sstclim.baseline.run import as_chosen
     from sstclim.cli.terminal import Terminal
     from sstclim.engines.backends import start_backend

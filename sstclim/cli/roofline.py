@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(
             f"--plot {plot_path} is no HTML or SVG file. Name one such as roofline.html."
         )
-    from sstclim.baseline.report import headline
+    from sstclim.baseline.messages import headline
     from sstclim.profiler.roofline.plot import ROOFLINE
     from sstclim.profiler.roofline.survey import as_page, as_svg, as_text, survey
     from sstclim.results.report import as_json, claim_own

@@ -32,7 +32,7 @@ class Terminal(Observer):
             print(f"sstclim: warning: {message}", file=sys.stderr, flush=True)
 
     def planned(self, plan: Plan, output_types: str) -> None:
-        from sstclim.baseline.report import cost_of_own_days, describe_plan, headline, memory_cost
+        from sstclim.baseline.messages import cost_of_own_days, describe_plan, headline, memory_cost
 
         self.close()
         if self._settings.quiet:

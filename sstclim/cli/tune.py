@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(
             f"--budget: {args.budget:g} is no length of time. Give seconds, such as 60."
         )
-    from sstclim.baseline.report import headline
+    from sstclim.baseline.messages import headline
     from sstclim.profiler.tune import run, trials
     from sstclim.results.report import as_json
 

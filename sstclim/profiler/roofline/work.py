@@ -24,6 +24,7 @@ from sstclim.core.grid import TILE_CELLS
 from sstclim.core.storage import Coding, Source
 from sstclim.engines import Statistic
 from sstclim.engines.kernel import Tail, tails
+from sstclim.inputs.decoding import item_bytes
 from sstclim.inputs.reader import Reader
 from sstclim.machine.threads import Team, allocate
 from sstclim.profiler.roofline.model import Work, total_work
@@ -41,7 +42,7 @@ def count_work(outcome: Outcome, sea_cells: int) -> dict[str, Work]:
     rows = [row for batch in batches for row in batch.new_rows]
     sources = [job.sources[day] for row in rows for day in job.table[row] if day in job.sources]
     values = cells * sum(len(source.steps) for source in sources)
-    stored = cells * sum(len(s.steps) * int(s.file.layout.decoding.dtype[2:]) for s in sources)
+    stored = cells * sum(len(s.steps) * item_bytes(s.file.layout.decoding.dtype) for s in sources)
     pooled = cells * len(rows) * statistic.years * coding.sample_bytes
     decode = Work(stored + pooled, *((0, 2 * values) if coding.shift is None else (values, 0)))
     reading = {"read": decode}
