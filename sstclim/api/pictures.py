@@ -44,6 +44,7 @@ from sstclim.plots.layers import in_one_layer
 from sstclim.plots.look import Look
 from sstclim.plots.request import Period, Request, read_day, read_id
 from sstclim.results.labels import ANOMALY, AREA, BASELINE, CATEGORIES, DHW, EVENTS, EXTRACT, YEARLY
+from sstclim.results.saved import read_provenance, spans
 from sstclim.results.stores import to_dataset
 
 if TYPE_CHECKING:
@@ -235,7 +236,7 @@ def _dataset_of(source: Any) -> xarray.Dataset:
 
 
 def _is_cold(dataset: xarray.Dataset) -> bool:
-    return bool((saved.read_provenance(_SUBJECT, dataset.attrs).settings or {}).get("cold"))
+    return bool((read_provenance(_SUBJECT, dataset.attrs).settings or {}).get("cold"))
 
 
 def _usual_kind(dataset: xarray.Dataset, request: Request) -> str:
@@ -281,7 +282,7 @@ def _what_is_shown(dataset: xarray.Dataset, request: Request) -> xarray.Dataset:
         return dataset
     if request.point and len(space) == 2:
         block = nearest_cell(_SUBJECT.lower(), grid, request.point).block
-        return dataset.isel(dict(zip(space, saved.spans(block))))
+        return dataset.isel(dict(zip(space, spans(block))))
     if request.point or (kind == CATEGORIES and not request.day):
         return dataset
     days: list[Any]
