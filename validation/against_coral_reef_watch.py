@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from against_marineheatwaves import read_columns
-from checking import Difference, check_backends, data_file, read, run_sstclim
+from checking import Difference, check_backends, data_file, read, read_columns, run_sstclim
 
 UVA_MMM, LIZARD_MMM = 28.90, 28.59
 MAX_ERROR = 0.005 + 1e-6  # NOAA rounds to 0.01, and ours are float32

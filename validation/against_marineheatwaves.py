@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import csv
 import sys
 from pathlib import Path
 
@@ -16,23 +15,14 @@ from checking import (
     data_file,
     positions,
     read,
+    read_columns,
     run_sstclim,
-    stop,
 )
 
 JOB = ("--preset", "hobday", "--years", "1983-2012")
 SERIES = ("WA", "Med", "NW_Atl")
 THRESHOLD_COLUMNS = {"thresh": 90.0, "thresh_p10": 10.0}
 MAX_ERROR = 1e-5
-
-
-def read_columns(path: Path, **types: str) -> dict[str, np.ndarray]:
-    try:
-        with path.open(newline="") as stream:
-            rows = list(csv.DictReader(stream))
-        return {name: np.array([row[name] for row in rows], kind) for name, kind in types.items()}
-    except (KeyError, ValueError, TypeError):
-        stop(f"{path} is no whole table of {', '.join(types)}. Copy it again.")
 
 
 def write_point(table: Path, path: Path) -> None:

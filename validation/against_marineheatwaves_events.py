@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from against_marineheatwaves import SERIES, read_columns, write_point
-from checking import Difference, check_backends, data_file, run_sstclim
+from against_marineheatwaves import SERIES, write_point
+from checking import Difference, check_backends, data_file, read_columns, run_sstclim
 
 JOB = ("--years", "1983-2012", "--precision", "exact")
 EQUAL = {"date_start": "U10", "date_peak": "U10", "date_end": "U10", "duration": "i4"}

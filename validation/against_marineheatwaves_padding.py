@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from against_marineheatwaves import MAX_ERROR, read_columns
+from against_marineheatwaves import MAX_ERROR
 from against_marineheatwaves_events import ALL_MEASURES, check_events
-from checking import Difference, check_backends, data_file, read, run_sstclim
+from checking import Difference, check_backends, data_file, read, read_columns, run_sstclim
 
 JOB = ("--years", "1983-2012", "--max-pad", "3", "--precision", "exact")
 

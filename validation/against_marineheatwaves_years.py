@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from against_marineheatwaves import read_columns
 from against_marineheatwaves_events import (
     ALL_MEASURES,
     CATEGORIES,
@@ -16,7 +15,7 @@ from against_marineheatwaves_events import (
     check_events,
     numbers,
 )
-from checking import Difference, check_backends, data_file, read, run_sstclim
+from checking import Difference, check_backends, data_file, read, read_columns, run_sstclim
 
 SERIES = ("WA", "Med")
 # Our yearly fields, and marineHeatWaves' names for them. Its total_icum is left out, because it

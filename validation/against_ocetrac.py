@@ -8,8 +8,7 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
-from against_marineheatwaves import read_columns
-from checking import check_backends, data_file, run_sstclim
+from checking import check_backends, data_file, read_columns, run_sstclim
 
 JOBS = {"ocetrac_r1_all": (), "ocetrac_r3_q75": ("--radius", "3", "--min-cells", "188")}
 SIZES = ("id", "cell_days", "max_cells", "footprint_cells", "first_row", "first_col")

@@ -11,8 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from against_marineheatwaves import read_columns
-from checking import check_backends, data_file, run_sstclim
+from checking import check_backends, data_file, read_columns, run_sstclim
 
 FIRST, LAST = 1983, 2012
 JOB = (

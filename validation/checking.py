@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import math
 import os
 import shutil
@@ -77,6 +78,15 @@ def read(path: Path, *names: str) -> list[Floats]:
             return [np.ma.filled(file[name][...].astype(np.float64), np.nan) for name in names]
     except (OSError, IndexError, RuntimeError) as error:
         stop(f"Cannot read {', '.join(names)} from {path}: {error}")
+
+
+def read_columns(path: Path, **types: str) -> dict[str, np.ndarray]:
+    try:
+        with path.open(newline="") as stream:
+            rows = list(csv.DictReader(stream))
+        return {name: np.array([row[name] for row in rows], kind) for name, kind in types.items()}
+    except (KeyError, ValueError, TypeError):
+        stop(f"{path} is no whole table of {', '.join(types)}. Copy it again.")
 
 
 def positions(wanted: Floats, among: Floats) -> NDArray[np.intp]:
