@@ -14,8 +14,8 @@ from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.calendars import days_in_year
 from sstclim.core.errors import InputError, NoValuesError, counted
-from sstclim.core.grid import Block, Grid
-from sstclim.core.storage import Chunking, Coding, Source
+from sstclim.core.grid import Block
+from sstclim.core.storage import Chunking, Coding
 from sstclim.core.trends import LEAST_VALUES
 from sstclim.engines import Statistic
 from sstclim.inputs.archive import Archive
@@ -25,6 +25,7 @@ from sstclim.inputs.chunks import survey
 from sstclim.inputs.device_plan import Inflation, Obstacle
 from sstclim.inputs.selection import (
     BadFiles,
+    HasSelection,
     Reading,
     Selection,
     choose_cells,
@@ -69,7 +70,7 @@ class Trend(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(HasSelection):
     settings: Settings
     selection: Selection  # with the days that this shard needs
     axis: Axis
@@ -80,18 +81,6 @@ class Job:
     is_narrowed: bool = False  # whether a short gap in every year took away some default days
     division: Division | None = None  # without one, a shard finishes its share of the days
     trend: Trend | None = None
-
-    @property
-    def archive(self) -> Archive:
-        return self.selection.archive
-
-    @property
-    def grid(self) -> Grid:
-        return self.selection.grid
-
-    @property
-    def sources(self) -> dict[int, Source]:
-        return self.selection.sources
 
     @property
     def input_coding(self) -> Coding:

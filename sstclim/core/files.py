@@ -93,6 +93,17 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def absent_folders(folder: str) -> list[str]:
+    """Lists an absolute path and its parents, from the deepest, as far as they do not exist."""
+    return [] if os.path.lexists(folder) else [folder, *absent_folders(os.path.dirname(folder))]
+
+
+def remove_if_empty(folders: list[str]) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
 def digest(*parts: object) -> str:
     """Stored fingerprints depend on this, and so on the `repr` of every part."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

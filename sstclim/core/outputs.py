@@ -23,7 +23,7 @@ from typing import BinaryIO, NamedTuple
 
 from sstclim.core.addresses import store_around
 from sstclim.core.errors import InputError, warn
-from sstclim.core.files import digest, remove, write_at, writing
+from sstclim.core.files import absent_folders, digest, remove, remove_if_empty, write_at, writing
 from sstclim.core.locks import ALONE, Lock, Share, another_run
 
 _LONGEST_NAME_BYTES = 200  # a hidden name adds up to 55, and file systems allow 255
@@ -103,7 +103,7 @@ class Outputs(contextlib.ExitStack):  # type: ignore[type-arg, unused-ignore]
     def _lock(self, folder: str, name: str, shown: str, share: Share) -> Lock:
         with writing(shown):
             if not share.has_company:  # or a failure here could pull the folder from under a shard
-                self.callback(_remove_if_empty, _absent_folders(folder))
+                self.callback(remove_if_empty, absent_folders(folder))
             try:
                 os.makedirs(folder, exist_ok=True)
             except FileExistsError:
@@ -367,17 +367,6 @@ def _stem(name: str) -> str:
     """What stands for a file's name in the hidden names beside it."""
     stem = name.lstrip(".")
     return stem if len(os.fsencode(stem)) <= _LONGEST_NAME_BYTES else digest(stem)
-
-
-def _absent_folders(folder: str) -> list[str]:
-    """It and its parents, as far as they are not there."""
-    return [] if os.path.lexists(folder) else [folder, *_absent_folders(os.path.dirname(folder))]
-
-
-def _remove_if_empty(folders: list[str]) -> None:
-    for folder in folders:
-        with contextlib.suppress(OSError):
-            os.rmdir(folder)
 
 
 def starts_like(pattern: bytes) -> Callable[[BinaryIO], bool]:

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch, write_array, writing
 from sstclim.core.grid import Grid
 from sstclim.core.storage import Contiguous, DataFile, Decoding, InMemory, Layout, Source, Units
@@ -27,7 +26,7 @@ from sstclim.inputs.levels import Choice
 from sstclim.inputs.sampling import check_header
 from sstclim.inputs.times import Times
 from sstclim.inputs.units import in_units, judge_units
-from sstclim.inputs.variables import Refusal, Variable
+from sstclim.inputs.variables import Variable, refusals_about
 
 if TYPE_CHECKING:
     import xarray
@@ -74,10 +73,8 @@ def array_archive(
     notes: tuple[str, ...] = ()
     # On a decoded array, a valid range may be left over from other units, so it is not applied.
     if any(key in variable.attributes for key in _ENCODING):
-        try:
+        with refusals_about(subject_of(variable)):
             decoding, notes = find_full_decoding(variable)
-        except Refusal as refusal:
-            raise InputError(f"{subject_of(variable)} {refusal}") from None
     layout = Layout(variable.name, (len(times.instants), grid.rows, grid.cols), "tyx", decoding)
     file = DataFile(subject_of(variable), 0, 0, layout, None)
     contents = Contents(

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from sstclim.core.errors import InputError
 from sstclim.inputs.csv_header import Table
 from sstclim.inputs.csv_table import as_number, is_missing
 from sstclim.inputs.decoding import make_attributes
 from sstclim.inputs.flags import choose_flags
-from sstclim.inputs.variables import Refusal, Variable, labelled
+from sstclim.inputs.variables import Variable, labelled, refusals_about
 
 _FLAG_WORDS = {"qc", "qf", "flag", "flags", "quality", "qartod"}
 _FILLER_WORDS = {*_FLAG_WORDS, "agg", "aggregate", "code", "control", "level"}
@@ -23,10 +22,8 @@ def keep_flagged(
     cells = {table.headings[at].name: table.column(at).cells for at in _flag_columns(table, chosen)}
     found = {name: {column[row] for row in rows} for name, column in cells.items()}
     tied = [_described(name, each) for name, each in found.items() if keep or len(each) > 1]
-    try:
+    with refusals_about(table.path):
         flags = choose_flags(labelled(table.headings[chosen].name), tied, keep)
-    except Refusal as refusal:
-        raise InputError(f"{table.path} {refusal}") from None
     for text in flags.notes:
         note(text)
     for each in flags.variables:

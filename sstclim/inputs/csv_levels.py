@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from sstclim.core.errors import InputError, counted
+from sstclim.core.errors import counted
 from sstclim.core.layer_axes import Labels, layer_in_table, layers_of_table
 from sstclim.inputs import csv_headings as names
 from sstclim.inputs.clocks import DAY
@@ -26,7 +26,7 @@ from sstclim.inputs.levels import (
     depth_labels,
 )
 from sstclim.inputs.levels import Level as DescribedLevel
-from sstclim.inputs.variables import Refusal, Wanted
+from sstclim.inputs.variables import Wanted, refusals_about
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -83,12 +83,10 @@ def choose_rows(path: str, name: str, found: list[Level], wanted: Wanted) -> tup
     """A table of one series takes any --level, which a configuration may hold for other inputs."""
     described = [DescribedLevel(str(each), each.depth, each.depth) for each in found]
     several = f"{name} from several places, depths or instruments"
-    try:
+    with refusals_about(path):
         choice = choose_level(
             name, described, wanted if found[1:] else wanted._replace(level=None), several
         )
-    except Refusal as refusal:
-        raise InputError(f"{path} {refusal}") from None
     # The files of a series are held to one another more loosely than those of a grid.
     columns = _columns(found)
     return found[choice.number], choice._replace(

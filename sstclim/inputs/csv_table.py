@@ -15,6 +15,7 @@ from sstclim.core.files import NETCDF_SIGNATURES, UNICODE_OR_WESTERN, decode_tex
 
 _SEPARATORS = "\t;|,"  # the comma is last, since it also occurs inside numbers and dates
 _MOST_BYTES = 64 << 20  # a century of hourly values is half of this
+_MOST_LISTED = 20
 _OTHER_FORMATS = (
     ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a workbook or an archive", "Save the sheet as CSV."),
     (NETCDF_SIGNATURES, "NetCDF", "Give it a name ending in .nc."),
@@ -75,10 +76,10 @@ def shortened(text: str) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def listed(names: Iterable[str], most: int = 20) -> str:
+def listed(names: Iterable[str]) -> str:
     shown = list(names)
-    if len(shown) > most:
-        shown[most - 1 : -1] = ["..."]
+    if len(shown) > _MOST_LISTED:
+        shown[_MOST_LISTED - 1 : -1] = ["..."]
     return ", ".join(shown)
 
 

@@ -130,16 +130,9 @@ def _first_beyond_rounding(
     import numpy as np
 
     ours, theirs = (np.frombuffer(slot, "f8").reshape(-1, steps, TILE_CELLS) for slot in slots)
+    decodings = [each.decoding for each in layouts]
     tolerance = 0.0
-    if (
-        len(
-            {
-                (each.decoding.dtype[1:], each.decoding.scale, each.decoding.offset)
-                for each in layouts
-            }
-        )
-        > 1
-    ):
+    if len({(each.dtype[1:], each.scale, each.offset) for each in decodings}) > 1:
         largest = float(np.abs(ours[np.isfinite(ours)]).max(initial=0))
         tolerance = min(sum(_rounding(each, largest) for each in layouts), _MOST_ROUNDING)
     with np.errstate(invalid="ignore"):

@@ -81,7 +81,7 @@ def _tied_to(field: Variable, variables: Mapping[str, Variable]) -> list[Variabl
 def _deciding(tied: list[Variable]) -> list[Variable]:
     """Takes the summary of the others if there is one, and else all on the first one's scale."""
     for each in tied:
-        if _SUMMARY.search(f"{each.name}_{each.text('standard_name')}".lower()):
+        if _SUMMARY.search(each.names):
             return [each]
     first = min(tied, key=lambda each: (not each.dtype, "flag_masks" in each.attributes))
     return [

@@ -241,11 +241,9 @@ class NetcdfFiles:
 
                 return read_table(path, (size, mtime_ns), dataset, variables, form, self._wanted)
             values = read_coordinates(dataset, form)
-        time_units = form.time.variable.attributes["units"].content if form.time else b""
         storages = (None,) * (1 + len(form.flags))
-        return self._describe(
-            path, _Reading(form, size, mtime_ns, -1, storages, values, time_units)
-        )
+        reading = _Reading(form, size, mtime_ns, -1, storages, values, form.time_units)
+        return self._describe(path, reading)
 
     def _from_store(self, path: str) -> Contents | None:
         from sstclim.inputs.netcdf_tables import read_table
@@ -263,10 +261,10 @@ class NetcdfFiles:
         for name in filter(None, form.coordinate_names):
             store.confirm(store.variables[name])
         values = read_coordinates(store, form)
-        time_units = form.time.variable.attributes["units"].content if form.time else b""
         fields = [each.name for each in (form.field, *form.flags)]
-        status = store.status(fields, (*values, time_units))
-        return self._describe(path, _Reading(form, *status, -1, (None,), values, time_units), store)
+        status = store.status(fields, (*values, form.time_units))
+        reading = _Reading(form, *status, -1, (None,), values, form.time_units)
+        return self._describe(path, reading, store)
 
     def _describe(self, path: str, reading: _Reading, store: Any = None) -> Contents:
         form, size, mtime_ns, descriptor, raw_storages, values, time_units = reading

@@ -109,6 +109,11 @@ class Form:
         )
         return namings_of(self.field, self.layout.axes, time, lat, lon)
 
+    @property
+    def time_units(self) -> bytes:
+        """Gives the units in the first such file. The others may have other epochs."""
+        return self.time.variable.attributes["units"].content if self.time else b""
+
     @functools.cached_property
     def bounds_units(self) -> bytes:
         """Gives the units of the bounds, if they state their own."""

@@ -143,6 +143,24 @@ class Selection:
         return [f"{absence(absent)}. {_EMPTY_IS_ABSENT} {consequence}"]
 
 
+class HasSelection:
+    """Gives a baseline's job and a sweep's record short names for parts of their selection."""
+
+    selection: Selection
+
+    @property
+    def archive(self) -> Archive:
+        return self.selection.archive
+
+    @property
+    def grid(self) -> Grid:
+        return self.selection.grid
+
+    @property
+    def sources(self) -> dict[int, Source]:
+        return self.selection.sources
+
+
 def choose_cells(archive: Archive, settings: CommonSettings) -> Cells:
     grid = archive.grid
     if archive.chosen:

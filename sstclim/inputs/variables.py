@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from sstclim.config.settings import CommonSettings
@@ -80,6 +81,15 @@ class Refusal(Exception):
     """Why a sound file is of no use. The message reads on from the file's name."""
 
 
+@contextlib.contextmanager
+def refusals_about(subject: str) -> Iterator[None]:
+    """Turns a Refusal into an InputError that begins with `subject`, such as a path."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise InputError(f"{subject} {refusal}") from None
+
+
 class Wanted(NamedTuple):
     """The settings that say which values of an input are meant."""
 
@@ -120,6 +130,11 @@ class Variable(NamedTuple):
         dtype, content = self.attributes.get(name, ("S", b""))
         return as_text(content) if dtype == "S" else ""
 
+    @property
+    def names(self) -> str:
+        """Its name and its standard name as one text in lower case, for a pattern to search."""
+        return f"{self.name}_{self.text('standard_name')}".lower()
+
 
 def as_text(content: bytes) -> str:
     """Decodes an attribute, which is too short for its encoding to be detected."""
@@ -134,7 +149,7 @@ def labelled(name: str, units: str = "") -> Variable:
 
 def is_difference(variable: Variable) -> bool:
     """Says whether its names suggest an anomaly or an error rather than a temperature."""
-    return bool(_DIFFERENCE.search(f"{variable.name}_{variable.text('standard_name')}".lower()))
+    return bool(_DIFFERENCE.search(variable.names))
 
 
 def is_sst(variable: Variable) -> bool:
@@ -146,15 +161,13 @@ def is_sst(variable: Variable) -> bool:
 
 def is_other_quantity(variable: Variable) -> bool:
     """Says whether its names plainly mean something else than a temperature."""
-    names = f"{variable.name}_{variable.text('standard_name')}".lower()
-    return bool(_OTHER_QUANTITY.search(names)) and not _TEMPERATURE.search(names)
+    return bool(_OTHER_QUANTITY.search(variable.names)) and not _TEMPERATURE.search(variable.names)
 
 
 def may_be_temperature(variable: Variable) -> bool:
     """Says whether its names suggest a temperature, or else suggest nothing at all."""
-    names = f"{variable.name}_{variable.text('standard_name')}".lower()
     is_unnamed = _PLACEHOLDER.fullmatch(variable.name.lower())
-    return bool(_TEMPERATURE.search(names) or is_unnamed)
+    return bool(_TEMPERATURE.search(variable.names) or is_unnamed)
 
 
 def is_marine(variable: Variable) -> bool:

@@ -22,11 +22,10 @@ from sstclim.machine.resources import Resources
 from sstclim.results.blocks import Gatherer, before_reading, cut, fit_reading
 from sstclim.results.saved import Floats, ReadingCost
 from sstclim.results.saved_baseline import SavedClimatology
+from sstclim.results.saved_csv import USUAL_PERCENTILE
 
 # Passes results rounded to 0.01 °C (about 0.002), and fails another percentile type (about 0.01).
 DEFAULT_MAX_RMSE = 0.005
-
-_USUAL_PERCENTILE = 90.0
 
 
 class Place(NamedTuple):
@@ -320,7 +319,7 @@ def _show_grid(grid: Grid) -> str:
 
 def _match_percentiles(result: SavedClimatology, reference: SavedClimatology) -> list[_Level]:
     stated = result.percentiles or reference.percentiles or ()
-    unstated = stated if len(stated) == 1 else (_USUAL_PERCENTILE,)
+    unstated = stated if len(stated) == 1 else (USUAL_PERCENTILE,)
     ours, theirs = result.percentiles or unstated, reference.percentiles or unstated
     levels = [_Level(p, ours.index(p), level) for level, p in enumerate(theirs) if p in ours]
     if not levels:

@@ -16,7 +16,7 @@ from sstclim.inputs.csv_table import Column, column, is_fill, read_numbers, read
 ABOUT = "sstclim"  # the column whose one filled cell says, in JSON, how the baseline was made
 
 _THRESHOLD = re.compile(r"thresh_p([0-9]{1,3}(?:p[0-9]+)?)")
-_USUAL_PERCENTILE = 90.0
+USUAL_PERCENTILE = 90.0  # taken for a threshold that does not name its own
 _HEAD_BYTES = 1 << 18  # a table of events may have gigabytes
 
 
@@ -53,7 +53,7 @@ def read_baseline(path: str, newest_format: int) -> BaselineTable:
     named = {float(match[1].replace("p", ".")): match[0] for match in matches}
     assumptions = []
     if "thresh" in columns and (named or len(stated) == 1):
-        percentile = stated[0] if len(stated) == 1 else _USUAL_PERCENTILE
+        percentile = stated[0] if len(stated) == 1 else USUAL_PERCENTILE
         if percentile in named:
             raise _malformed(path, f"its thresh and {named[percentile]} may be one percentile")
         if len(stated) != 1:

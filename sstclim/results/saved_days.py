@@ -6,18 +6,15 @@ dimensions are the file's own, since `anomaly` keeps those of its input.
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.core.calendars import Calendar, Date
-from sstclim.core.errors import InputError
 from sstclim.core.grid import Grid
 from sstclim.core.storage import DataFile, Layout
 from sstclim.inputs import variables
@@ -61,7 +58,7 @@ class SavedDays:
         if not self.layers.total:
             raise result.malformed(f"its {name} is empty")
         self._stored: dict[str, tuple[variables.Variable, RawStorage]] = {}
-        with self._refusals():
+        with variables.refusals_about(self.result.path):
             self._read_days()
 
     @functools.cached_property
@@ -111,7 +108,7 @@ class SavedDays:
             # In HDF5 a variable may stop short of its unlimited dimension.
             self._stored[name] = found if found[0].shape == described.shape else (described, None)
         (variable, raw), status = self._stored[name], os.stat(path)
-        with self._refusals():
+        with variables.refusals_about(self.result.path):
             decoding, _ = find_full_decoding(variable)
         if decoding.dtype[1:] == "i1" and not decoding.missing:  # as NetCDF's libraries take it
             decoding = dataclasses.replace(decoding, missing=(-127.0,))
@@ -167,10 +164,3 @@ class SavedDays:
             texts = {key: getattr(dataset.variables[name], key, None) for key in _COPIED_ATTRIBUTES}
         described = {key: text for key, text in texts.items() if isinstance(text, str)}
         return Variable(self._variables[name].dimensions, values.dtype.str[1:], described, values)
-
-    @contextlib.contextmanager
-    def _refusals(self) -> Iterator[None]:
-        try:
-            yield
-        except variables.Refusal as refusal:
-            raise InputError(f"{self.result.path} {refusal}") from None

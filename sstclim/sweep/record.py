@@ -26,13 +26,14 @@ from sstclim.core.calendars import (
     year_axis,
 )
 from sstclim.core.errors import InputError
-from sstclim.core.grid import Grid, consecutive_runs
+from sstclim.core.grid import consecutive_runs
 from sstclim.core.periods import show_days
 from sstclim.core.storage import Source
 from sstclim.inputs.archive import Archive
 from sstclim.inputs.selection import (
     BadFiles,
     Expected,
+    HasSelection,
     Selection,
     choose_cells,
     excused_days,
@@ -51,7 +52,7 @@ class Reach(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class Record(HasSelection):
     """Its `dates`, `first`, `last` and `years` are those of the days that are read."""
 
     selection: Selection
@@ -60,18 +61,6 @@ class Record:
     input_sources: dict[int, Source]  # of all the input's days
     year_start: MonthDay = NEW_YEAR  # a year is named after the one in which it begins
     season: Season | None = None  # outside which no day is expected
-
-    @property
-    def archive(self) -> Archive:
-        return self.selection.archive
-
-    @property
-    def grid(self) -> Grid:
-        return self.selection.grid
-
-    @property
-    def sources(self) -> dict[int, Source]:
-        return self.selection.sources
 
     def of_rows(self, rows: range) -> Record:
         return replace(self, selection=self.selection.of_rows(rows))
@@ -244,9 +233,8 @@ def make_record(archive: Archive, settings: SweepSettings, reach: Reach, bad: Ba
             f"The input has none of the days from {show_days(period, archive.calendar)}. "
             "Add their files, or choose another --period."
         )
-    return Record(selection, whole, period, selection.sources, year_start, settings.season).of_days(
-        days
-    )
+    record = Record(selection, whole, period, selection.sources, year_start, settings.season)
+    return record.of_days(days)
 
 
 def _expected(archive: Archive, days: range, season: Season | None) -> Expected:

@@ -35,6 +35,7 @@ from sstclim.core.errors import ResourceError
 from sstclim.core.storage import Coding
 from sstclim.engines import Statistic
 from sstclim.engines.kernel import Tail, tails
+from sstclim.inputs.selection import STEP
 from sstclim.profiler.bench import results, timing
 from sstclim.profiler.bench.job import Job, Setup, SpotCheck
 from sstclim.profiler.bench.machine import require_room
@@ -44,7 +45,6 @@ GRID = (271, 540)
 GAIN, TOTAL = "gain", "product of gains"
 
 _SHRINK = 5  # of each side, for the steps on one thread
-_STEP = 0.002  # °C, as in sstclim
 _REPEATS = 3
 _RESTRAINED = "sstclim.profiler.bench.programs.restrained"
 _FIND_DEVICE = "from sstclim.machine.devices import device_count, load; device_count(load())"
@@ -52,7 +52,7 @@ _FIND_DEVICE = "from sstclim.machine.devices import device_count, load; device_c
 
 def _tail(job: Job) -> Tail:
     statistic = Statistic(len(job.year_range), job.window, (job.percentile,), "hazen")
-    return tails(statistic, Coding(False, _STEP))[0]
+    return tails(statistic, Coding(False, STEP))[0]
 
 
 def _sizes_header(tail: Tail) -> str:
@@ -60,7 +60,7 @@ def _sizes_header(tail: Tail) -> str:
     return "\n".join(
         [
             f"constexpr int kYears = {tail.years}, kWindow = {tail.window}, kKeep = {tail.keep};",
-            f"constexpr double kStep = {_STEP};",
+            f"constexpr double kStep = {STEP};",
             f"alignas(8) const unsigned char kTail[] = {{{','.join(map(str, tail.packed))}}};",
             *(
                 f"#define {name}_NETWORK(X) {' '.join(f'X{pair}' for pair in network)}"

@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from sstclim.config.settings import Settings
-from sstclim.core.errors import ResourceError, cannot_write, counted, show_bytes
+from sstclim.core.errors import ResourceError, counted, show_bytes
+from sstclim.core.files import absent_folders, remove_if_empty, writing
 from sstclim.machine.limits import processor_name, read_text
 from sstclim.machine.resources import discover
 from sstclim.machine.threads import instruction_set
@@ -60,19 +61,11 @@ def describe_hardware(machine: dict[str, Any]) -> str:
 def scratch_in(work: Path) -> Iterator[Path]:
     """Makes a new folder in `work`, so that nothing of the user's is ever emptied."""
     with contextlib.ExitStack() as cleanup:
-        try:
-            for folder in reversed([work, *work.parents]):
-                if not folder.exists():
-                    folder.mkdir(exist_ok=True)
-                    cleanup.callback(_remove_if_empty, folder)
-        except OSError as error:
-            raise cannot_write(str(work), error) from None
+        cleanup.callback(remove_if_empty, absent_folders(str(work.absolute())))
+        with writing(str(work)):
+            if not work.exists():
+                work.mkdir(parents=True, exist_ok=True)
         yield Path(cleanup.enter_context(scratch_folder("sstclim-bench", str(work))))
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        folder.rmdir()
 
 
 def file_system(folder: Path) -> str:

@@ -79,16 +79,21 @@ def group(files: Mapping[str, File]) -> list[Run]:
     return runs
 
 
+def base_name(kernel: str) -> str:
+    """Gives `solve` for `void solve<double>(int)`."""
+    return re.sub(r"^void |[<(].*", "", kernel)
+
+
 def _kernel_on_device(launch: Dispatch) -> tuple[str, str]:
     return launch.kernel, launch.device
 
 
 def _with_whole_names(files: Mapping[str, File]) -> Mapping[str, File]:
-    """Undoes `--basenames on`, with which rocprof writes `solve` for `void solve<double>(int)`."""
+    """Undoes `--basenames on`, with which rocprof writes only the base names of kernels."""
     names = {each.kernel for file in files.values() for each in file.dispatches}
     longer: dict[str, list[str]] = {}
     for name in names:
-        if (base := re.sub(r"^void |[<(].*", "", name)) != name:
+        if (base := base_name(name)) != name:
             longer.setdefault(base, []).append(name)
     whole = {base: found[0] for base, found in longer.items() if len(found) == 1 and base in names}
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sstclim.config.settings import OPTIONS, flag
 from sstclim.core.tables import show_seconds
+from sstclim.profiler.counters.passes import base_name
 from sstclim.profiler.profile.launches import FLOATING, INSTRUCTIONS, SINGLE_FACTOR
 from sstclim.profiler.profile.summary import Summary
 from sstclim.profiler.profile.task import RESUMED, Task
@@ -83,7 +83,7 @@ def _paired(
     def unpaired(ours: dict[str, Figures], theirs: dict[str, Figures]) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for name in ours.keys() - theirs.keys():
-            groups.setdefault(re.sub(r"^void |[<(].*", "", name), []).append(name)
+            groups.setdefault(base_name(name), []).append(name)
         return groups
 
     gone, partners = unpaired(before, after), {name: name for name in after if name in before}
