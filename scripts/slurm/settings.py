@@ -36,8 +36,8 @@ def array_flags(settings: Settings) -> str:
 
 
 def complete(settings: Settings) -> str:
+    from sstclim.baseline.file_sets import file_set_of
     from sstclim.baseline.job import make_job
-    from sstclim.baseline.places import place_of
     from sstclim.baseline.run import as_chosen
     from sstclim.inputs.archive import open_archive
     from sstclim.machine.progress import Observer
@@ -48,7 +48,7 @@ def complete(settings: Settings) -> str:
     resources = discover(settings)
     with open_archive(settings, resources) as archive:
         job = make_job(as_chosen(archive, settings, resources, Observer()), settings, Shard(0, 1))
-        return "yes" if place_of(job, resources, warn).is_finished() else ""
+        return "yes" if file_set_of(job, resources, warn).is_finished() else ""
 
 
 def portable(settings: Settings) -> str:

@@ -34,11 +34,11 @@ from sstclim.api.keywords import (
 from sstclim.api.layered import call_each, layers_in, stack_datasets
 from sstclim.baseline.destinations import Day, Destination, claimed
 from sstclim.baseline.division import shard_job_in_memory
+from sstclim.baseline.file_sets import is_single_file
 from sstclim.baseline.files import on_disk
 from sstclim.baseline.in_memory import InArrays
 from sstclim.baseline.job import Job
 from sstclim.baseline.messages import cost_in_memory
-from sstclim.baseline.places import is_single_file
 from sstclim.baseline.products import KIND, CfLayout
 from sstclim.baseline.report import save_report
 from sstclim.baseline.run import run, run_on

@@ -33,7 +33,7 @@ def show_base_years(years: Sequence[int]) -> str:
     return ", ".join(map(str, years))
 
 
-class Choice(NamedTuple):
+class YearsAndDays(NamedTuple):
     years: range
     days: list[int]  # of the year, in the season's order
     gaps: list[int]  # the days of the record for whose lack the default days are fewer
@@ -49,7 +49,7 @@ class Coverage:
     def __str__(self) -> str:
         return f"{self._first} to {self._last}"
 
-    def choose(self, settings: Settings) -> Choice:
+    def choose(self, settings: Settings) -> YearsAndDays:
         if settings.years:
             years = range(settings.years[0], settings.years[1] + 1)
             self._require(years)
@@ -73,7 +73,7 @@ class Coverage:
         if settings.days is not None and self._axis.smooth > 1:
             self._require_margins(years, days)
         period = self._axis.days_of(years)
-        return Choice(years, days, [day for day in gaps if day in period])
+        return YearsAndDays(years, days, [day for day in gaps if day in period])
 
     def expected(self, sampled: Iterable[int], years: range) -> Expected:
         """The input need not reach beyond the base years."""

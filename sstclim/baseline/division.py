@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from sstclim.baseline.days import Axis
+from sstclim.baseline.file_sets import file_set_of, is_single_file
 from sstclim.baseline.job import Division, Job, Portion, make_job, share
-from sstclim.baseline.places import is_single_file, place_of
 from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.errors import warn
@@ -46,7 +46,7 @@ def shard_job(
     whole = make_job(archive, settings, Shard(0, 1), bad)
     smooths = _smooths_across_shards(whole)
     finds_terms = (
-        smooths and settings.resume and bool(place_of(whole, resources, warn).terms_left())
+        smooths and settings.resume and bool(file_set_of(whole, resources, warn).terms_left())
     )
     if shard.count == 1 and not finds_terms:
         return whole

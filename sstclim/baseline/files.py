@@ -23,6 +23,7 @@ from sstclim.baseline.drafts import (
     publish_if_complete,
     was_being_published,
 )
+from sstclim.baseline.file_sets import InFolder, Named, file_set_of, is_single_file
 from sstclim.baseline.job import Job
 from sstclim.baseline.journal import (
     Done,
@@ -34,7 +35,6 @@ from sstclim.baseline.journal import (
     owed_days,
     partial_gaps,
 )
-from sstclim.baseline.places import InFolder, Named, is_single_file, place_of
 from sstclim.baseline.stored_maps import Filler, Lack, OpenMaps, StoredMaps
 from sstclim.core.files import digest, is_csv, remove
 from sstclim.core.grid import Block
@@ -64,14 +64,14 @@ def on_disk(job: Job, resources: Resources, warn: Callable[[str], None]) -> Dest
 class InNetcdf(Destination):
     def __init__(self, job: Job, resources: Resources, warn: Callable[[str], None]) -> None:
         self._job, self._resources, self._warn = job, resources, warn
-        self._place = place = place_of(job, resources, warn)
-        self._fingerprints, self._skipped = place.fingerprints, place.fingerprints.skipped
-        self._layout = place.layout(self._skipped, job)
+        self._file_set = file_set = file_set_of(job, resources, warn)
+        self._fingerprints, self._skipped = file_set.fingerprints, file_set.fingerprints.skipped
+        self._layout = file_set.layout(self._skipped, job)
         self.types = self._layout.computed_types
         self._whole = job.whole.grid.block
         coordinates = 8 * (len(job.whole.grid.lat) + len(job.whole.grid.lon))
         # An image passes through several copies.
-        self.resident_bytes = 5 * coordinates + place.resident_bytes
+        self.resident_bytes = 5 * coordinates + file_set.resident_bytes
         divides_files = is_single_file(job.settings.output) or job.split == "cells"
         self._is_shared = job.smooths_later or (divides_files and job.shard.count > 1)
         self._drafts: Drafts | None = None
@@ -83,14 +83,14 @@ class InNetcdf(Destination):
         has_company = job.shard.count > 1
         if self._is_shared:
             same = digest(settings, job.all_days, job.shard.count, job.split, __version__)
-            self._place.claim(Share(same, (job.shard.index,), has_company), job.all_days)
+            self._file_set.claim(Share(same, (job.shard.index,), has_company), job.all_days)
         elif is_single_file(job.settings.output):
-            self._place.claim(Share(digest(settings, job.all_days)), job.days)
+            self._file_set.claim(Share(digest(settings, job.all_days)), job.days)
         else:  # runs for other days may fill the folder at the same time
-            self._place.claim(Share(settings, job.days, has_company), job.days)
+            self._file_set.claim(Share(settings, job.days, has_company), job.days)
 
     def look(self) -> None:
-        self._place.claim(None, self._job.all_days)
+        self._file_set.claim(None, self._job.all_days)
 
     def recut(self, blocks: list[Block]) -> list[Block]:
         job = self._job
@@ -113,8 +113,8 @@ class InNetcdf(Destination):
         return self._owed(blocks, self._done(self._job.days, self._skipped))
 
     def expect(self, blocks: list[Block], team: Team) -> Owed:
-        job, place = self._job, self._place
-        named = place.files(job.days)
+        job, file_set = self._job, self._file_set
+        named = file_set.files(job.days)
         if job.settings.resume:
             self._publish_complete_drafts(named, was_being_published)
             named = [each for each in named if not self._holds(each, self._skipped)]
@@ -130,7 +130,7 @@ class InNetcdf(Destination):
             for file in files:
                 file.take_up()
         owed = self._owed(blocks, done)
-        self._drafts = Drafts(self._layout, files, team, place.outdated)
+        self._drafts = Drafts(self._layout, files, team, file_set.outdated)
         self._drafts.expect(owed)
         return owed
 
@@ -142,26 +142,26 @@ class InNetcdf(Destination):
         self._drafts.write(block.inside(self._job.block), days)
 
     def finish(self) -> None:
-        job, place = self._job, self._place
-        assert place.lock
+        job, file_set = self._job, self._file_set
+        assert file_set.lock
         for path in self._spare_drafts:
             remove(path)
-        if isinstance(place, InFolder) and not self._is_shared:
-            place.warn_of_a_mixture()
+        if isinstance(file_set, InFolder) and not self._is_shared:
+            file_set.warn_of_a_mixture()
         self.is_in_place = not self._is_shared
-        if not place.lock.stop_work():
+        if not file_set.lock.stop_work():
             return
 
-        if self._is_shared and not place.is_finished():
-            self._publish_complete_drafts(place.files(job.all_days), bool)
+        if self._is_shared and not file_set.is_finished():
+            self._publish_complete_drafts(file_set.files(job.all_days), bool)
             self._gather()
-        place.complete()
-        if (job.shard.count == 1 and not self._is_shared) or place.is_finished():
+        file_set.complete()
+        if (job.shard.count == 1 and not self._is_shared) or file_set.is_finished():
             self.is_in_place = self.ends_job = True
             self._warn_if_not_replaced()
             if self._is_shared or job.settings.resume:
-                place.cut_off_journals()
-            place.clear()
+                file_set.cut_off_journals()
+            file_set.clear()
         elif self._is_shared:
             self._warn_of_other_jobs()
 
@@ -180,7 +180,7 @@ class InNetcdf(Destination):
     def close(self, error: BaseException | None) -> None:
         if self._drafts:
             self._drafts.keep_if_worthwhile(error)
-        self._place.outputs.close()
+        self._file_set.outputs.close()
 
     def _file(self, named: Named, skipped: Collection[str]) -> OwedFile:
         output, days = named
@@ -192,12 +192,12 @@ class InNetcdf(Destination):
     def _holds(self, named: Named, skipped: Collection[str]) -> bool:
         output, days = named
         fingerprint = self._fingerprints.of(days, skipped)
-        return self._place.holds(output, fingerprint, anew=not self._job.settings.resume)
+        return self._file_set.holds(output, fingerprint, anew=not self._job.settings.resume)
 
     def _done(self, days: Iterable[int], skipped: Collection[str]) -> Done:
         """What the output has of these days, in finished files and in hidden ones."""
         done: Done = {day: [] for day in days}
-        for named in self._place.files(done):
+        for named in self._file_set.files(done):
             # The draft comes first, since another shard may publish it at any moment.
             add_done(done, self._file(named, skipped).recorded())
             if self._holds(named, skipped):
@@ -223,8 +223,8 @@ class InNetcdf(Destination):
     def _other_maps(self, maps: OpenMaps, skipped: Collection[str]) -> list[StoredMaps]:
         """The hidden files beside our own draft, with the days that they have just as it would."""
         job, fingerprints, found = self._job, self._fingerprints, []
-        for path in self._place.other_work():
-            (named,) = self._place.files(job.all_days)
+        for path in self._file_set.other_work():
+            (named,) = self._file_set.files(job.all_days)
             if path != self._file(named, skipped).draft_path and (
                 other := maps.results(path, self._layout, fingerprints, job.all_days)
             ):
@@ -238,8 +238,8 @@ class InNetcdf(Destination):
 
     def _gather(self) -> None:
         """Copies what other hidden files have into the draft, if that completes it."""
-        job, place = self._job, self._place
-        assert place.lock
+        job, file_set = self._job, self._file_set
+        assert file_set.lock
         with OpenMaps() as maps:
             skipped = self._skipped
             if job.settings.skip_bad_files:
@@ -247,7 +247,7 @@ class InNetcdf(Destination):
             others = self._other_maps(maps, skipped)
             if not others:
                 return
-            (named,) = place.files(job.all_days)
+            (named,) = file_set.files(job.all_days)
             done = add_done({day: [] for day in named[1]}, self._file(named, skipped).recorded())
             lacks = []
             for other in others:
@@ -257,18 +257,18 @@ class InNetcdf(Destination):
                         lacks += [Lack(gap, tuple(its), sources) for gap in gaps(had, block)]
                     add_done(done, [(block, days)])
             is_lacking = not self._holds(named, skipped)
-            if is_lacking and is_all_done(done, self._whole) and place.lock.take_joining():
+            if is_lacking and is_all_done(done, self._whole) and file_set.lock.take_joining():
                 self._fill(lacks, skipped, smooths=False)
 
     def _fill(self, lacks: Sequence[Lack], skipped: Collection[str], smooths: bool) -> None:
-        job, place, resources = self._job.whole, self._place, self._resources
-        files = [self._file(each, skipped) for each in place.files(_days_of(lacks))]
+        job, file_set, resources = self._job.whole, self._file_set, self._resources
+        files = [self._file(each, skipped) for each in file_set.files(_days_of(lacks))]
         raise_open_file_limit(len(files))
         preferred = resources.tuning.pool_bytes_a_thread * resources.threads // 2
         room = min(preferred, (resources.memory - resident_bytes()) // 2)
         filler = Filler(job, self._layout.types, resources.threads, room, job.settings.output)
         with contextlib.closing(filler.team):
-            drafts = Drafts(place.layout(skipped, job), files, filler.team, place.outdated)
+            drafts = Drafts(file_set.layout(skipped, job), files, filler.team, file_set.outdated)
             filler.fill(lacks, drafts, smooths)
         days, read, written = self.joined
         self.joined = Joined(
@@ -277,7 +277,7 @@ class InNetcdf(Destination):
 
     def _publish_complete_drafts(self, named: list[Named], wanted: Callable[[str], bool]) -> None:
         """Takes over from shards that were killed after their last block."""
-        self._place.outputs.look_again()
+        self._file_set.outputs.look_again()
         for output, days in named:
             for path in filter(wanted, output.old_drafts()):
                 own = self._fingerprints.of(days)
@@ -285,13 +285,13 @@ class InNetcdf(Destination):
                 if key_of_draft(path).startswith(start) and is_complete_draft(
                     path, days, self._whole
                 ):
-                    while self._place.outdated:
-                        self._place.outdated.pop().remove_found()
+                    while self._file_set.outdated:
+                        self._file_set.outdated.pop().remove_found()
                     publish_if_complete(output, path, days, self._whole)
 
     def _sort_out_old_drafts(self, files: list[OwedFile]) -> None:
         """Removes those of our own files that are of no more use."""
-        own = self._place.files(self._job.days)
+        own = self._file_set.files(self._job.days)
         left = {path for output, _ in own for path in output.old_drafts()}
         # The run may yet meet the bad file that an earlier one left out, and then need its drafts.
         jobs = {file.fingerprint.job for file in files if self._job.settings.skip_bad_files}
@@ -302,8 +302,8 @@ class InNetcdf(Destination):
                 remove(path)
 
     def _warn_if_not_replaced(self) -> None:
-        job, place = self._job, self._place
-        if self._is_shared and not job.settings.resume and place.is_as_claimed(job.result_days):
+        job, file_set = self._job, self._file_set
+        if self._is_shared and not job.settings.resume and file_set.is_as_claimed(job.result_days):
             self._warn(
                 f"{job.settings.output} was already this job's, and no other shard is at work to "
                 "replace it, so it stays. Remove it to have it made anew."
@@ -311,7 +311,7 @@ class InNetcdf(Destination):
 
     def _warn_of_other_jobs(self) -> None:
         job = self._job
-        for output, days in self._place.files(job.all_days):
+        for output, days in self._file_set.files(job.all_days):
             jobs = set(map(job_of_draft, output.old_drafts()))
             if jobs and jobs != {self._fingerprints.of(days).job}:
                 self._warn(

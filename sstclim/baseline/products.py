@@ -35,7 +35,7 @@ _FINGERPRINT = re.compile(_BLANK.replace("?", "[0-9a-f]").encode())
 _DTYPES = {"d": "f8", "f": "f4", "i": "i4"}
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where one field of one day goes."""
 
     variable: str
@@ -93,7 +93,7 @@ class Layout:
         self.computed_types, self.types = types, f"{types}d" if job.trend else types
         self._cell_coordinates = coordinates if self.grid.curvilinear else ()
 
-    def places(self, days: Sequence[int], day: int) -> list[Place]:
+    def positions(self, days: Sequence[int], day: int) -> list[Position]:
         raise NotImplementedError
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
@@ -104,7 +104,7 @@ class Layout:
         """The first byte of each of a day's maps."""
         return [
             offsets[variable] + maps_before * self.grid.cells * struct.calcsize(dtype)
-            for (variable, maps_before), dtype in zip(self.places(days, day), self.types)
+            for (variable, maps_before), dtype in zip(self.positions(days, day), self.types)
         ]
 
     @functools.cached_property
@@ -126,8 +126,8 @@ class TermLayout(Layout):
     def __init__(self, job: Job) -> None:
         super().__init__(job, "d" * job.statistic.fields)
 
-    def places(self, days: Sequence[int], day: int) -> list[Place]:
-        return [Place("terms", field) for field in range(len(self.types))]
+    def positions(self, days: Sequence[int], day: int) -> list[Position]:
+        return [Position("terms", field) for field in range(len(self.types))]
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
         return self._image
@@ -152,12 +152,12 @@ class ContestLayout(Layout):
         if job.statistic.count:
             self._meanings["count"] = "count"
 
-    def places(self, days: Sequence[int], day: int) -> list[Place]:
+    def positions(self, days: Sequence[int], day: int) -> list[Position]:
         names = [*self._meanings, "trend"] if self._job.trend else self._meanings
-        return [Place(name, 0) for name in names]
+        return [Position(name, 0) for name in names]
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
-        """The days' files differ in two places, neither of them under a checksum."""
+        """The days' files differ in two positions, neither of them under a checksum."""
         blank = self._blank
         at, number = blank.offsets["dayofyear"], struct.pack("<d", days[0] + 1)
         pieces = []
@@ -204,14 +204,14 @@ class CfLayout(Layout):
         asked = list(job.statistic.percentiles)
         self.percentiles = asked if asked == sorted(asked, reverse=True) else sorted(asked)
 
-    def places(self, days: Sequence[int], day: int) -> list[Place]:
+    def positions(self, days: Sequence[int], day: int) -> list[Position]:
         statistic, at = self._job.statistic, days.index(day)
-        places = [Place("seas", at)]
+        positions = [Position("seas", at)]
         for order in map(self.percentiles.index, statistic.percentiles):
-            places.append(Place("thresh", order * len(days) + at))
+            positions.append(Position("thresh", order * len(days) + at))
         if statistic.count:
-            places.append(Place("count", at))
-        return [*places, Place("trend", 0)] if self._job.trend else places
+            positions.append(Position("count", at))
+        return [*positions, Position("trend", 0)] if self._job.trend else positions
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
         from sstclim.results.hdf5 import make_image

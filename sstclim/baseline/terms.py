@@ -37,7 +37,7 @@ class ThroughTerms(InNetcdf):
         job = self._job
         owed = self._counted(blocks, [tuple(sorted(job.days))] * len(blocks))
         if job.settings.resume:
-            self._publish_complete_drafts(self._place.files(self._near), was_being_published)
+            self._publish_complete_drafts(self._file_set.files(self._near), was_being_published)
             owed = self._owed_terms(blocks)
         files = [self._term(day, self._skipped) for day in job.days]
         self._drafts = Drafts(self._term_layout, files, team, [])
@@ -45,17 +45,19 @@ class ThroughTerms(InNetcdf):
         return owed
 
     def finish(self) -> None:
-        place, skipped = self._place, self._skipped
+        file_set, skipped = self._file_set, self._skipped
         self._smooth(skipped)
         if self._job.settings.skip_bad_files:
-            place.outputs.look_again()
-            by_all = skipped.union(*(journal_at(path).skipped for path in place.terms_left()))
+            file_set.outputs.look_again()
+            by_all = skipped.union(*(journal_at(path).skipped for path in file_set.terms_left()))
             if by_all != skipped:
                 self._smooth(by_all)
         super().finish()
 
     def _term(self, day: int, skipped: Collection[str]) -> TermFile:
-        return TermFile(self._place.terms, [day], self._fingerprints.of_term(day, skipped), skipped)
+        return TermFile(
+            self._file_set.terms, [day], self._fingerprints.of_term(day, skipped), skipped
+        )
 
     def _finished_work(self) -> list[Done]:
         """What there is of our terms, and of the days that need them."""
@@ -76,7 +78,7 @@ class ThroughTerms(InNetcdf):
 
     def _smooth(self, skipped: Collection[str]) -> None:
         """Smooths the days near our own that have all their terms without these files."""
-        axis, lock = self._axis, self._place.lock
+        axis, lock = self._axis, self._file_set.lock
         assert lock
         wanted = axis.centres(self._near)
         raise_open_file_limit(len(wanted))

@@ -76,8 +76,8 @@ def _to_disk(
 
 def compute(settings: Settings, timeline: list[Span] | None = None) -> Outcome:
     start = time.perf_counter()
+    from sstclim.baseline.file_sets import is_single_file
     from sstclim.baseline.messages import job_total, work_done
-    from sstclim.baseline.places import is_single_file
     from sstclim.cli.terminal import Terminal
     from sstclim.machine.resources import discover
 

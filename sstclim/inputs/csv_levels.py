@@ -22,10 +22,10 @@ from sstclim.inputs.levels import (
     STRAY_SHARE,
     WATCH_CIRCLE,
     Choice,
+    Level,
     choose_level,
     depth_labels,
 )
-from sstclim.inputs.levels import Level as DescribedLevel
 from sstclim.inputs.variables import Wanted, refusals_about
 
 Label = TypeVar("Label", bound=Hashable)
@@ -38,7 +38,7 @@ _LEAST_TURNS, _WARMER_SHARE = 5, 0.9
 _VISIT_SECONDS = 2 * 3600  # in which all are read, if that is done once a day
 
 
-class Level(NamedTuple):
+class LevelRows(NamedTuple):
     """The rows of one series in a table."""
 
     rows: list[int]  # in the order of time
@@ -56,11 +56,11 @@ class Level(NamedTuple):
 
 def find_levels(
     table: Table, instants: Sequence[int], readings: list[int], values: int, others: list[int]
-) -> list[Level]:
+) -> list[LevelRows]:
     """Divides the rows that have `readings`. `others` are the columns beside dates and `values`."""
     divider = _Divider(table, instants)
     depths = [at for at in others if table.headings[at].is_depth]
-    steps: list[Callable[[Level], list[Level]]] = []
+    steps: list[Callable[[LevelRows], list[LevelRows]]] = []
     for columns, step in (
         (table.all_named(names.STATION), divider.by_station),
         (depths, divider.by_depth),
@@ -73,15 +73,17 @@ def find_levels(
         for at in others
         if not table.headings[at].follows_the_temperature
     ]
-    levels = [Level(sorted(readings, key=instants.__getitem__))]
+    levels = [LevelRows(sorted(readings, key=instants.__getitem__))]
     for divide in steps:
         levels = [part for level in levels for part in divide(level)]
     return levels
 
 
-def choose_rows(path: str, name: str, found: list[Level], wanted: Wanted) -> tuple[Level, Choice]:
+def choose_rows(
+    path: str, name: str, found: list[LevelRows], wanted: Wanted
+) -> tuple[LevelRows, Choice]:
     """A table of one series takes any --level, which a configuration may hold for other inputs."""
-    described = [DescribedLevel(str(each), each.depth, each.depth) for each in found]
+    described = [Level(str(each), each.depth, each.depth) for each in found]
     several = f"{name} from several places, depths or instruments"
     with refusals_about(path):
         choice = choose_level(
@@ -96,7 +98,7 @@ def choose_rows(path: str, name: str, found: list[Level], wanted: Wanted) -> tup
     )
 
 
-def _columns(levels: list[Level]) -> list[Labels]:
+def _columns(levels: list[LevelRows]) -> list[Labels]:
     """Names stay text, even 007. A heading becomes a name that NetCDF allows."""
     found = []
     for heading in dict.fromkeys(heading for level in levels for heading, _ in level.cells):
@@ -120,7 +122,7 @@ class _Divider:
         self._lat = _degrees(table, table.named(names.LATITUDE), 90)
         self._lon = _degrees(table, table.named(names.LONGITUDE), 360)
 
-    def by_station(self, at: int, level: Level) -> list[Level]:
+    def by_station(self, at: int, level: LevelRows) -> list[LevelRows]:
         groups = _grouped(level.rows, self._labels(at).__getitem__)
         if self._numbers_samples(groups, level) or "" in groups:
             return [level]
@@ -135,7 +137,7 @@ class _Divider:
             level, groups = level._replace(notes=(*level.notes, note)), {usual: level.rows}
         return self._labelled(at, groups, level)
 
-    def by_instrument(self, at: int, level: Level) -> list[Level]:
+    def by_instrument(self, at: int, level: LevelRows) -> list[LevelRows]:
         """One instrument that replaces another continues its series."""
         labels, cells = self._labels(at), self._column(at).cells
         groups = _grouped(level.rows, labels.__getitem__)
@@ -148,7 +150,7 @@ class _Divider:
         is_repeated = self._share(groups.values(), 1) and not self._is_one_a_row(groups, level)
         return self._labelled(at, groups, level) if alternate or is_repeated else [level]
 
-    def by_depth(self, at: int, level: Level) -> list[Level]:
+    def by_depth(self, at: int, level: LevelRows) -> list[LevelRows]:
         labels = self._labels(at)
         depth_of = {label: _depth(label) for label in {labels[row] for row in level.rows}}
         if any(map(math.isnan, depth_of.values())):  # such as `surface` and `bottom`
@@ -177,7 +179,7 @@ class _Divider:
             level = level._replace(notes=(*level.notes, note))
         return [level._replace(depth=middle(level.rows))]
 
-    def by_place(self, level: Level) -> list[Level]:
+    def by_place(self, level: LevelRows) -> list[LevelRows]:
         lat, lon = self._lat, self._lon
         lats, lons = ([d[row] for row in level.rows if row in d] for d in (lat, lon))
         spread = max((max(each) - min(each) for each in (lats, lons) if each), default=0)
@@ -193,13 +195,13 @@ class _Divider:
         y, x = (statistics.median_low(each) if each else math.nan for each in (lats, lons))
         return [level._replace(lat=y, lon=x)]
 
-    def _placed(self, level: Level, rows: list[int]) -> Level:
+    def _placed(self, level: LevelRows, rows: list[int]) -> LevelRows:
         lat, lon = (each.get(rows[0], math.nan) for each in (self._lat, self._lon))
         known = [f"{name} {x:.7g}" for name, x in (("lat", lat), ("lon", lon)) if not math.isnan(x)]
         label = " ".join(known) or "no position"
         return level._replace(rows=rows, labels=(*level.labels, label), lat=lat, lon=lon)
 
-    def by_any(self, columns: list[int], level: Level) -> list[Level]:
+    def by_any(self, columns: list[int], level: LevelRows) -> list[LevelRows]:
         """Where many times repeat, a column of any name may be what tells their rows apart."""
         repeats = self._repeats(level.rows)
         if repeats < len(level.rows) / 4:
@@ -211,7 +213,7 @@ class _Divider:
                 return self._labelled(at, groups, level)
         return [level]
 
-    def by_turns(self, at: int, values: int, level: Level) -> list[Level]:
+    def by_turns(self, at: int, values: int, level: LevelRows) -> list[LevelRows]:
         """Where no time repeats, a column of any name may label instruments that take turns.
 
         The wind or the tide changes within a day too, but the water does not jump with it.
@@ -248,7 +250,7 @@ class _Divider:
             labels.append(label_of[cell] or labels[-1])
         return labels[1:]
 
-    def _labelled(self, at: int, groups: dict[str, list[int]], level: Level) -> list[Level]:
+    def _labelled(self, at: int, groups: dict[str, list[int]], level: LevelRows) -> list[LevelRows]:
         column, spelt = self._column(at), self._spellings(at)
         return [
             level._replace(
@@ -262,11 +264,11 @@ class _Divider:
     def _read_spellings(self, at: int) -> dict[str, str]:
         return {_label(cell): cell for cell in dict.fromkeys(self._column(at).cells)}
 
-    def _numbers_samples(self, groups: dict[str, list[int]], level: Level) -> bool:
+    def _numbers_samples(self, groups: dict[str, list[int]], level: LevelRows) -> bool:
         """Says whether each visit to one place has a name of its own, as on a cruise."""
         return self._is_one_a_row(groups, level) and not self._repeats(level.rows)
 
-    def _is_one_a_row(self, groups: dict[str, list[int]], level: Level) -> bool:
+    def _is_one_a_row(self, groups: dict[str, list[int]], level: LevelRows) -> bool:
         return len(groups) > max(len(level.rows) / 2, 2)
 
     def _repeats(self, rows: list[int]) -> int:

@@ -21,7 +21,7 @@ from sstclim.inputs.csv_columns import choose_values, find_dates, read_dates
 from sstclim.inputs.csv_flags import keep_flagged
 from sstclim.inputs.csv_header import Table, read_table
 from sstclim.inputs.csv_headings import UNITS, Heading, Meaning
-from sstclim.inputs.csv_levels import DEPTH_SHIFT, Level, choose_rows, find_levels
+from sstclim.inputs.csv_levels import DEPTH_SHIFT, LevelRows, choose_rows, find_levels
 from sstclim.inputs.csv_table import Column, is_fill, is_missing, read_numbers
 from sstclim.inputs.levels import DEPTH_STEP, Choice
 from sstclim.inputs.listing import supersedes
@@ -51,7 +51,7 @@ class _Series:
     path: str
     heading: Heading
     variable: Variable
-    level: Level
+    level: LevelRows
     choice: Choice
     days: dict[int, Readings]  # a day whose rows are empty has no readings
     typical: float  # of its values, as they are written

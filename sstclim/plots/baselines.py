@@ -28,7 +28,7 @@ from sstclim.plots.maps import Marks, Panel, draw_maps
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, Indices, fit_one_cell, fit_view, gather
 from sstclim.results.blocks import before_reading
-from sstclim.results.compare import DEFAULT_MAX_RMSE, compare, show_days, unlike_trends
+from sstclim.results.compare import DEFAULT_MAX_RMSE, compare, list_days, unlike_trends
 from sstclim.results.saved_baseline import SavedClimatology, open_climatology
 
 _MOST_PANELS = 4
@@ -177,7 +177,7 @@ def _day(request: Request, saved: SavedClimatology) -> MonthDay:
         raise InputError(f"A baseline is for no one year. Pass --day {MonthDay(*day[1:])}.")
     if day not in saved.days:
         raise InputError(
-            f"{saved.path} has no {day}; it has {show_days(saved.days)}. Choose another --day."
+            f"{saved.path} has no {day}; it has {list_days(saved.days)}. Choose another --day."
         )
     return day
 

@@ -16,7 +16,7 @@ from sstclim.core.errors import InputError, SstclimError
 from sstclim.machine.device_session import with_includes
 from sstclim.profiler.counters.gpu_profilers import record
 from sstclim.profiler.counters.metrics import Dispatch, count_instructions
-from sstclim.profiler.counters.selection import Selection, divide
+from sstclim.profiler.counters.selection import CounterSelection, divide
 
 KERNEL = "sstclim_known_count"
 VALUES, STEPS = 1 << 21, 4096
@@ -80,7 +80,7 @@ def calibrate(
     factors: list[Factor] = []
     reason = "calibrating needs CuPy"
     if "cupy" in sys.modules or importlib.util.find_spec("cupy"):
-        selection = Selection(profiler, architecture, divide(profiler, ["instructions"]), {})
+        selection = CounterSelection(profiler, architecture, divide(profiler, ["instructions"]), {})
         command = [sys.executable, "-m", "sstclim.profiler.calibration", *map(str, ordinals)]
         recording = record(selection, command)
         factors = factors_in(recording.dispatches)

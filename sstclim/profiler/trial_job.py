@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
 from sstclim.baseline.division import shard_job
+from sstclim.baseline.file_sets import is_single_file
 from sstclim.baseline.files import on_disk
-from sstclim.baseline.places import is_single_file
 from sstclim.baseline.planning import Plan, make_plan
 from sstclim.baseline.run import Outcome, run_on
 from sstclim.config.settings import Settings

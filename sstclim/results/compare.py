@@ -28,7 +28,7 @@ from sstclim.results.saved_csv import USUAL_PERCENTILE
 DEFAULT_MAX_RMSE = 0.005
 
 
-class Place(NamedTuple):
+class DayAndCell(NamedTuple):
     day: MonthDay
     lat: float
     lon: float
@@ -44,10 +44,10 @@ class FieldErrors:
     percentile: float | None  # None for the mean
     rmse: dict[MonthDay, float]  # for each day of the reference; NaN if it had nothing to compare
     largest_error: float  # absolute; NaN if there was nothing to compare
-    largest_at: Place | None
+    largest_at: DayAndCell | None
     missing_in_result: int  # counted over cells and days, where the other side has a value
     missing_in_reference: int
-    first_one_sided: Place | None
+    first_one_sided: DayAndCell | None
 
     @property
     def name(self) -> str:
@@ -89,7 +89,7 @@ class Comparison:
         """Gives each reason for which the result fails, as a sentence."""
         reasons = [self.unlike_trends] if self.unlike_trends else []
         if self.absent_days:
-            reasons.append(f"The result lacks {show_days(self.absent_days)}.")
+            reasons.append(f"The result lacks {list_days(self.absent_days)}.")
         reasons += [f"The result lacks P{p:g}." for p in self.absent_percentiles]
         for field in self.fields:
             if field.first_one_sided:
@@ -143,7 +143,7 @@ class Comparison:
         return align([header, *rows], indent="  ")
 
 
-def show_days(days: Sequence[MonthDay]) -> str:
+def list_days(days: Sequence[MonthDay]) -> str:
     listed = days if len(days) <= 4 else (days[0], days[1], "...", days[-1])
     return f"{counted(len(days), 'day')} ({', '.join(map(str, listed))})"
 
@@ -296,9 +296,9 @@ class _Tally:
         )
 
 
-def _place(grid: Grid, day: MonthDay, cell: int) -> Place:
+def _place(grid: Grid, day: MonthDay, cell: int) -> DayAndCell:
     row, col = (cell, cell) if grid.curvilinear else divmod(cell, grid.cols)
-    return Place(day, grid.lat[row], grid.lon[col])
+    return DayAndCell(day, grid.lat[row], grid.lon[col])
 
 
 def _match_cells(
@@ -350,7 +350,7 @@ def _notes(
     compared = {field.percentile for field in fields}
     extra = [f"P{p:g}" for p in result.percentiles or () if p not in compared]
     if days := sorted(set(result.days) - set(reference.days)):
-        extra.append(show_days(days))
+        extra.append(list_days(days))
     if unchecked := result.grid.cells - cells.distinct:
         extra.append(counted(unchecked, "cell"))
     if extra:

@@ -18,7 +18,7 @@ from sstclim.profiler.counters import csv_files, processes
 from sstclim.profiler.counters.metrics import LAUNCH_PROPERTIES, Dispatch
 from sstclim.profiler.counters.passes import group, join, launch_counts
 from sstclim.profiler.counters.processes import Ending, complaint
-from sstclim.profiler.counters.selection import PASS_NAME, Selection
+from sstclim.profiler.counters.selection import PASS_NAME, CounterSelection
 from sstclim.profiler.scratch import scratch_folder
 
 PROFILERS = ("rocprofv3", "rocprof", "hipprof", "ncu")
@@ -50,7 +50,7 @@ def find_profiler(wanted: str = "auto") -> str | None:
 
 
 def record(
-    selection: Selection,
+    selection: CounterSelection,
     command: Sequence[str],
     *,
     show_output: bool = False,

@@ -48,7 +48,7 @@ _LACKING = {
 }
 
 
-class Selection(NamedTuple):
+class CounterSelection(NamedTuple):
     profiler: str
     architecture: str
     passes: dict[str, list[str]]  # with the vendor's names, as is the next
@@ -130,7 +130,9 @@ def require_enough_passes(profiler: str, names: Sequence[str], most: int | None)
         )
 
 
-def select(profiler: str, names: Sequence[str] = (), most_passes: int | None = None) -> Selection:
+def select(
+    profiler: str, names: Sequence[str] = (), most_passes: int | None = None
+) -> CounterSelection:
     """Asks the device what it can count, and chooses among that."""
     architecture = _architecture(profiler)
     wanted = _flat(divide(profiler, names, architecture))
@@ -140,7 +142,9 @@ def select(profiler: str, names: Sequence[str] = (), most_passes: int | None = N
         each: "left out by --passes" if each in wanted else "left out by --counters"
         for each in (wanted | _flat(divide(profiler, (), architecture))) - _flat(passes)
     }
-    return Selection(profiler, architecture, passes, dict(sorted({**left_out, **lacking}.items())))
+    return CounterSelection(
+        profiler, architecture, passes, dict(sorted({**left_out, **lacking}.items()))
+    )
 
 
 def _flat(passes: dict[str, list[str]]) -> set[str]:

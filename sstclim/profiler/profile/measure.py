@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sstclim.baseline.places import is_single_file
+from sstclim.baseline.file_sets import is_single_file
 from sstclim.baseline.planning import Plan, block_threads
 from sstclim.baseline.run import Outcome
 from sstclim.config.settings import Settings
@@ -30,7 +30,7 @@ from sstclim.profiler.counters import perf, processes
 from sstclim.profiler.counters.gpu_profilers import NONE_FOUND, record
 from sstclim.profiler.counters.metrics import count_instructions
 from sstclim.profiler.counters.processes import Ending
-from sstclim.profiler.counters.selection import PROCESSOR, Selection, select, vendors_names
+from sstclim.profiler.counters.selection import PROCESSOR, CounterSelection, select, vendors_names
 from sstclim.profiler.profile.folder import Options
 from sstclim.profiler.profile.task import RESUMED, Task
 from sstclim.profiler.roofline.device import measure_device
@@ -150,7 +150,7 @@ def _task(subject: str, resources: Resources, identity: str) -> Task:
     return Task(subject, os.uname().nodename, resources.shard.index, resources.shard.count, run_id)
 
 
-def _select(task: Task, options: Options) -> Selection | None:
+def _select(task: Task, options: Options) -> CounterSelection | None:
     """Chooses the device's counters. Gives None, and notes why, if none are to be read."""
     if options.profiler is None:
         task.reasons["kernels"] = NONE_FOUND if options.counters else _TURNED_OFF
@@ -167,7 +167,7 @@ def _select(task: Task, options: Options) -> Selection | None:
     return selection
 
 
-def _has_pass_left(options: Options, selection: Selection | None) -> bool:
+def _has_pass_left(options: Options, selection: CounterSelection | None) -> bool:
     return not (selection and options.most_passes) or len(selection.passes) < options.most_passes
 
 
@@ -191,7 +191,7 @@ def _count_on_processor(
 
 def _count_kernels(
     task: Task,
-    selection: Selection,
+    selection: CounterSelection,
     command: list[str],
     options: Options,
     ordinals: list[int],

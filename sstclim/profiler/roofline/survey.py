@@ -33,7 +33,7 @@ _MOST_RUNS = 3  # the first may compile the kernel, or find the files out of the
 _REPEAT_SECONDS = 10.0
 
 
-class Stage(NamedTuple):
+class PlacedStage(NamedTuple):
     name: str
     work: Work
     seconds: float  # of the whole processor, or of one of the devices
@@ -41,7 +41,7 @@ class Stage(NamedTuple):
     roof: str
 
     @classmethod
-    def under(cls, limits: list[Limit], name: str, work: Work, seconds: float) -> Stage:
+    def under(cls, limits: list[Limit], name: str, work: Work, seconds: float) -> PlacedStage:
         roof = scarcest(limits)
         return cls(
             name, work, seconds, roof.seconds if roof else None, roof.resource if roof else ""
@@ -54,7 +54,7 @@ class Placement(NamedTuple):
     plan: Plan
     seconds: float
     sea_cells: int
-    stages: list[Stage]
+    stages: list[PlacedStage]
     limits: list[Limit]
 
     @property
@@ -119,10 +119,12 @@ def survey(
         if is_there and not plan.schedule.on_devices:  # the stage includes the copies
             own = [limit for limit in limits if "device" in limit.resource]
         if each.bytes and seconds.get(name):
-            placed.append(Stage.under(own, name, each, seconds[name]))
+            placed.append(PlacedStage.under(own, name, each, seconds[name]))
     if used:
         slide, alone = time_kernel(plan, clock)
-        placed.append(Stage.under(model.limits_of(slide, devices[:1]), "kernel", slide, alone))
+        placed.append(
+            PlacedStage.under(model.limits_of(slide, devices[:1]), "kernel", slide, alone)
+        )
     return Survey(ceilings, Placement(plan, seconds_of(outcome), sea_cells, placed, limits))
 
 

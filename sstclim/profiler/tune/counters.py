@@ -24,7 +24,7 @@ from sstclim.machine.tunings import Choice
 from sstclim.profiler.counters import perf
 from sstclim.profiler.counters.gpu_profilers import NONE_FOUND, find_profiler, record
 from sstclim.profiler.counters.metrics import METRICS, kernel_metrics
-from sstclim.profiler.counters.selection import Selection, select
+from sstclim.profiler.counters.selection import CounterSelection, select
 from sstclim.profiler.trial_job import TrialJob, open_trial_job
 from sstclim.profiler.tune.search import Candidate
 
@@ -72,7 +72,7 @@ def counted_command(trial_job: TrialJob, choice: Choice, stop_at: float) -> list
     return [sys.executable, "-m", __name__, path]
 
 
-def collect(command: list[str], selection: Selection | None) -> dict[str, float | str]:
+def collect(command: list[str], selection: CounterSelection | None) -> dict[str, float | str]:
     """Gives each counter's value, or the reason why it is unavailable.
 
     Without a selection they are the processor's. On a device they are the window kernel's, and

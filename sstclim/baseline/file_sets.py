@@ -1,4 +1,4 @@
-"""The names that a baseline has on the disk, and what lies under them: a folder, or one CF file."""
+"""The files of a baseline on the disk: a folder of days or one CF file, and any hidden ones."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ def is_single_file(output: str) -> bool:
     return output.lower().endswith((".nc", ".csv"))
 
 
-def place_of(job: Job, resources: Resources, warn: Callable[[str], None]) -> Place:
+def file_set_of(job: Job, resources: Resources, warn: Callable[[str], None]) -> FileSet:
     return (InOneFile if is_single_file(job.settings.output) else InFolder)(job, resources, warn)
 
 
-class Place:
-    """One of the two layouts. Without a share to lock, `claim` only looks."""
+class FileSet:
+    """A folder of days or one CF file. Without a share to lock, `claim` only looks."""
 
     lock: Lock | None = None
     terms: Output  # a name under which the drafts of unsmoothed days lie
@@ -98,14 +98,14 @@ class Place:
                 removers.map(remove, terms)
 
     def _is_ours(self, stored: Fingerprint | None, days: Iterable[int]) -> bool:
-        """Only other shards may know of the bad files that it leaves out."""
+        """Says whether a file is this job's. Another shard may have left out further bad files."""
         expected = self.fingerprints.of(days)
         if stored and self.job.settings.skip_bad_files:
             return stored.job == expected.job
         return stored == expected
 
 
-class InFolder(Place):
+class InFolder(FileSet):
     """The contest layout."""
 
     def __init__(self, job: Job, resources: Resources, warn: Callable[[str], None]) -> None:
@@ -170,7 +170,7 @@ class InFolder(Place):
                 remove(path)
 
     def warn_of_a_mixture(self) -> None:
-        """Is for a shard that replaces only its own days."""
+        """Warns if another shard has yet to replace its days from other settings."""
         job, folder = self.job, self._folder
         for index in set(range(job.shard.count)) - {job.shard.index}:
             # One old file of each shard tells, since it removes them all before it adds a new one.
@@ -209,9 +209,12 @@ class InFolder(Place):
             )
 
 
-class InOneFile(Place):
-    """The CF layout. Compressed chunks have no place until their size is known, so a file that is
-    to be compressed is first written whole as a hidden part."""
+class InOneFile(FileSet):
+    """The CF layout.
+
+    Compressed chunks have no place until their size is known, so a file that is to be compressed is
+    first written whole as a hidden part.
+    """
 
     def __init__(self, job: Job, resources: Resources, warn: Callable[[str], None]) -> None:
         super().__init__(job, resources, warn)
