@@ -23,7 +23,7 @@ _LONGEST_GAP = 31  # days; a longer break is taken as the archive's off season
 
 
 def days_within(days: Sequence[int], period: range) -> Sequence[int]:
-    """The `days` must ascend."""
+    """Gives those of the ascending `days` that lie in the period."""
     return days[bisect_left(days, period.start) : bisect_left(days, period.stop)]
 
 
@@ -76,7 +76,7 @@ class Coverage:
         return YearsAndDays(years, days, [day for day in gaps if day in period])
 
     def expected(self, sampled: Iterable[int], years: range) -> Expected:
-        """The input need not reach beyond the base years."""
+        """Gives the days that must be present. The input need not reach beyond the base years."""
         period, record = self._axis.days_of(years), self._record
         start, stop = min(period.start, record.start), max(period.stop, record.stop)
         days = frozenset(day for day in sampled if start <= day < stop)

@@ -31,20 +31,20 @@ class Destination:
     result_types = ""  # those of the output, if it is not made of these fields as they are
     resident_bytes = 0  # the memory that it will take, beyond its libraries
     kept_days = 0  # how many days `expect` found finished
-    owed_days: Sequence[int] = ()  # the days that it did not
+    owed_days: Sequence[int] = ()  # the days that it found unfinished
     kept_share = 0.0  # of all cells on all days, so parts of days count too
     is_in_place = True  # false if, after `finish`, the days may wait for other shards
     ends_job = False  # true if `finish` found that every shard's work is in the output
     joined = Joined()
 
     def look(self) -> None:
-        """Stands for `claim` where the job is only planned. It locks and writes nothing."""
+        """Replaces `claim` when the job is only planned. It locks nothing and writes nothing."""
 
     def claim(self) -> None:
-        """Makes sure that it may be written, and keeps other runs away until `close`."""
+        """Makes sure that the output may be written, and keeps other runs away until `close`."""
 
     def recut(self, blocks: list[Block]) -> list[Block]:
-        """Cuts the blocks of which --resume finds a part finished, so that it is not redone."""
+        """Cuts up any block that --resume finds partly finished, so that only the rest is done."""
         return blocks
 
     def foresee(self, blocks: list[Block]) -> list[tuple[int, ...]] | None:

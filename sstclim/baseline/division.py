@@ -67,7 +67,7 @@ def shard_job_in_memory(
 
 
 def _smooths_across_shards(job: Job) -> bool:
-    """With a trend that would save little, since each shard of days reads all days for its fit."""
+    """Says whether shards leave terms. With a trend they do not, as each reads all days anyway."""
     return job.axis.smooth > 1 and not job.trend
 
 
@@ -77,7 +77,10 @@ def finishes_own_days(settings: Settings) -> bool:
 
 
 def costs_of(job: Job, count: int) -> Costs:
-    """The input is taken to be stored as most of this job's is, and in files of whole years."""
+    """Estimates what `count` shards would read in each way.
+
+    It assumes files of whole years, all chunked as most of this job's input is.
+    """
     job = job.whole
     chunking, lattice = job.chunking, lattice_of(job)
     blocks = lattice.shares(count)

@@ -69,7 +69,7 @@ class OwedFile:
         return self._journal_end > self._size
 
     def recorded(self) -> Sequence[Entry]:
-        """What any run has finished of it."""
+        """Lists the blocks and days that any run has finished in the draft."""
         return journal_at(self.draft_path).entries
 
     def take_up(self) -> None:
@@ -116,7 +116,7 @@ class OwedFile:
             self.draft.is_kept = self.has_journal and is_worth_keeping
 
     def target(self, patches: list[Patch]) -> Target:
-        """What the native writer takes."""
+        """Gives the draft and its patches as the native writer takes them."""
         return os.fsencode(self.output.path), self._open().descriptor, patches
 
     def _write_header(self, pieces: list[tuple[int, bytes]], size: int) -> None:
@@ -148,7 +148,7 @@ class SharedFile(OwedFile):
         self._skipped = skipped
 
     def take_up(self) -> None:
-        """Is left to `begin`, since other shards may add to the draft until then."""
+        """Does nothing. `begin` reads the journal, since other shards may add to it until then."""
 
     def begin(self, layout: Layout) -> None:
         draft = self._open()
@@ -186,7 +186,7 @@ class SharedFile(OwedFile):
         publish_if_complete(self.output, self.draft_path, self.days, whole)
 
     def leave(self, is_worth_keeping: bool) -> None:
-        """It stays, since other shards may be writing it."""
+        """Does nothing. The draft always stays, since other shards may be writing it."""
 
     def _write_header(self, pieces: list[tuple[int, bytes]], size: int) -> None:
         for offset, data in [(size, b"\n"), *pieces]:

@@ -46,7 +46,7 @@ from sstclim.machine.threads import Team
 
 
 def on_disk(job: Job, resources: Resources, warn: Callable[[str], None]) -> Destination:
-    """The output that the settings name. Nothing is written before its `claim`."""
+    """Gives the output that the settings name. Nothing is written before its `claim`."""
     output = job.settings.output
     if is_csv(output):
         from sstclim.baseline.in_memory import InTable
@@ -153,7 +153,7 @@ class InNetcdf(Destination):
             return
 
         if self._is_shared and not file_set.is_finished():
-            self._publish_complete_drafts(file_set.files(job.all_days), bool)
+            self._publish_complete_drafts(file_set.files(job.all_days), lambda _: True)
             self._gather()
         file_set.complete()
         if (job.shard.count == 1 and not self._is_shared) or file_set.is_finished():
@@ -221,7 +221,7 @@ class InNetcdf(Destination):
         return owed
 
     def _other_maps(self, maps: OpenMaps, skipped: Collection[str]) -> list[StoredMaps]:
-        """The hidden files beside our own draft, with the days that they have just as it would."""
+        """Opens the other hidden files of the output, with the days that this run can reuse."""
         job, fingerprints, found = self._job, self._fingerprints, []
         for path in self._file_set.other_work():
             (named,) = self._file_set.files(job.all_days)
@@ -276,7 +276,7 @@ class InNetcdf(Destination):
         )
 
     def _publish_complete_drafts(self, named: list[Named], wanted: Callable[[str], bool]) -> None:
-        """Takes over from shards that were killed after their last block."""
+        """Publishes the `wanted` drafts of shards that were killed after their last block."""
         self._file_set.outputs.look_again()
         for output, days in named:
             for path in filter(wanted, output.old_drafts()):
@@ -290,7 +290,7 @@ class InNetcdf(Destination):
                     publish_if_complete(output, path, days, self._whole)
 
     def _sort_out_old_drafts(self, files: list[OwedFile]) -> None:
-        """Removes those of our own files that are of no more use."""
+        """Removes the earlier drafts of this run's files, unless it may yet need them."""
         own = self._file_set.files(self._job.days)
         left = {path for output, _ in own for path in output.old_drafts()}
         # The run may yet meet the bad file that an earlier one left out, and then need its drafts.

@@ -59,7 +59,7 @@ class Fingerprints:
         return self._of(sorted(days), self._job.axis, skipped)
 
     def of_term(self, day: int, skipped: Collection[str] | None = None) -> Fingerprint:
-        """The same for one day before it is smoothed."""
+        """The fingerprint of one day before it is smoothed."""
         return self._of([day], self._job.axis.unsmoothed(), skipped)
 
     def _of(self, days: list[int], axis: Axis, skipped: Collection[str] | None) -> Fingerprint:

@@ -84,7 +84,7 @@ class Job(HasSelection):
 
     @property
     def input_coding(self) -> Coding:
-        """The coding in which samples are read. Less a trend they are no whole codes any more."""
+        """The coding in which samples are read. Once a trend is subtracted they are float64."""
         return self.trend.coding if self.trend else self.coding
 
     @property
@@ -103,7 +103,7 @@ class Job(HasSelection):
 
     @functools.cached_property
     def chunking(self) -> Chunking:
-        """Bad files count too, since only some shards may know of them."""
+        """How the input is chunked. Bad files count too, since only some shards know of them."""
         sources = self.sources
         if self.selection.bad:
             sources = self.archive.locate(sorted(self.input_of(self.days)))
@@ -116,7 +116,7 @@ class Job(HasSelection):
 
     @property
     def block(self) -> Block:
-        """Where its own grid lies in that one."""
+        """Where this shard's grid lies in that of the whole job."""
         return self.portion(self.shard.index).block
 
     @property
@@ -138,7 +138,7 @@ class Job(HasSelection):
         return self.results_of(self.days)
 
     def results_of(self, days: Collection[int]) -> tuple[int, ...]:
-        """The same for some of the days that it computes. 29 February goes with the 28th."""
+        """Gives the output's days that go with these computed days. 02-29 goes with 02-28."""
         if not self.smooths_later:
             return tuple(days)
         own, leap = set(days), self.axis.filled
@@ -163,7 +163,7 @@ class Job(HasSelection):
         return self.selection.warnings()
 
     def absence_warnings(self) -> list[str]:
-        """These cost next to nothing once the job has read its days."""
+        """Warns of absent days and empty years. That is cheap once the job has read its days."""
         consequence = _NARROWED if self.is_narrowed else REST_ON_OTHERS
         return [*self.selection.absence_warnings(consequence), *self.empty_year_warnings()]
 
@@ -199,7 +199,7 @@ class Job(HasSelection):
 
 
 def share(days: tuple[int, ...], shard: Shard) -> tuple[int, ...]:
-    """Shards take consecutive days, so that they read few rows twice."""
+    """Gives a shard's days. They are consecutive, so that few rows are read twice."""
     start, end = (-(-len(days) * i // shard.count) for i in (shard.index, shard.index + 1))
     return days[start:end]
 

@@ -54,7 +54,7 @@ def _part_of_mask(job: Job) -> str:
 
 
 def describe_plan(plan: Plan, output_types: str, owed: Owed | None = None) -> str:
-    """`owed` is what --resume would leave to do."""
+    """Gives the text of `sstclim plan`. `owed` is what --resume would leave to do."""
     job, resources, backend, schedule, obstacle = plan
     settings, archive, grid = job.settings, job.archive, job.grid
     first, last = (archive.calendar.date(archive.days[end]) for end in (0, -1))
@@ -180,7 +180,7 @@ def cost_of_own_days(job: Job) -> str:
 
 
 def cost_in_memory(outcome: Outcome) -> str:
-    """The same for a Python call, which can only warn, and so does that only of a large cost."""
+    """Says what dividing cells would save a Python call. It is a warning, so only if much."""
     job, read = outcome.plan.job, outcome.bytes.get("read", 0)
     if job.shard.count == 1 or job.settings.split or read * job.shard.count < _NOTABLE_BYTES:
         return ""

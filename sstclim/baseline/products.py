@@ -97,7 +97,7 @@ class Layout:
         raise NotImplementedError
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
-        """A file less its fields, and less `own_coordinates`."""
+        """Lays out a file, with holes for its fields and for `own_coordinates`."""
         raise NotImplementedError
 
     def starts(self, offsets: Mapping[str, int], days: Sequence[int], day: int) -> list[int]:
@@ -109,7 +109,7 @@ class Layout:
 
     @functools.cached_property
     def own_coordinates(self) -> list[tuple[str, int, bytes]]:
-        """Those of a curvilinear grid are as large as fields, so a shard writes only its rows."""
+        """A curvilinear grid's coordinates are as large as fields, so a shard writes its rows."""
         first, end = self._block.top * self.grid.cols, self._block.bottom * self.grid.cols
         named = zip(self._cell_coordinates, (self.grid.lat, self.grid.lon))
         return [(name, 8 * first, array("d", each[first:end]).tobytes()) for name, each in named]
@@ -157,7 +157,7 @@ class ContestLayout(Layout):
         return [Position(name, 0) for name in names]
 
     def image(self, days: Sequence[int], fingerprint: Fingerprint) -> Image:
-        """The days' files differ in two positions, neither of them under a checksum."""
+        """The days' files differ in two places, neither of them under a checksum."""
         blank = self._blank
         at, number = blank.offsets["dayofyear"], struct.pack("<d", days[0] + 1)
         pieces = []
@@ -168,7 +168,7 @@ class ContestLayout(Layout):
         return blank._replace(pieces=pieces)
 
     def fingerprint_at(self, path: str) -> Fingerprint | None:
-        """Reads that of a file laid out just like ours, far faster than the HDF5 library would."""
+        """Reads the fingerprint of a file laid out like ours, far faster than HDF5 would."""
         blank, text = self._blank, _BLANK.encode()
         at = next(start + data.index(text) for start, data in blank.pieces if text in data)
         with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:

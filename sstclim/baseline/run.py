@@ -106,7 +106,7 @@ def compute(
     observer: Observer,
     start: float,
 ) -> Outcome:
-    """`start` is when its planning began, by `time.perf_counter`."""
+    """Plans a job and does it. `start` is when its planning began, by `time.perf_counter`."""
     with observer.phase("start backend"):
         backend = starting.result()
     with observer.phase("plan"):

@@ -38,7 +38,7 @@ class SampleCount:
                 _native.add_totals(self._sums[block], totals)
 
     def finish(self, block: Block, days: int) -> None:
-        """So many more of the block's days are finished."""
+        """Notes that more of a block's days are finished, and judges it after its last."""
         with self._lock:
             self._days_owed[block] -= days
             if block in self._sums and not self._days_owed[block]:

@@ -39,7 +39,7 @@ class StoredMaps(NamedTuple):
     skipped: frozenset[str]
 
     def read(self, block: Block, day: int, fields: list[memoryview]) -> int:
-        """Returns the number of bytes."""
+        """Fills the fields with one day's block, and returns how many bytes that was."""
         layout, total = self.layout, 0
         starts = layout.starts(self.offsets, self.days, day)
         for start, field, dtype in zip(starts, fields, layout.types):
@@ -180,5 +180,5 @@ class Filler:
 
 
 def _slots_for(lack: Lack) -> int:
-    """One for each map that is read or made, and one for 29 February."""
+    """Counts a slot for each map that is read or made, and one for 29 February."""
     return len(lack.sources) + len(lack.days) + 1

@@ -43,7 +43,7 @@ class Areas:
         self._held = np.ravel(areas[np.ix_(rows, cols)])
 
     def of(self, cells: range) -> NDArray[np.float64]:
-        """Cells are numbered row by row."""
+        """Gives the areas of some cells, which are numbered row by row."""
         if self._held is not None:
             return self._held[cells.start : cells.stop]
         top, left = divmod(cells.start, self._cols)

@@ -74,7 +74,7 @@ def _width(axis: Degrees, at: int) -> float:
 
 
 def _nearest_centre(grid: Grid, lat: float, lon: float) -> tuple[Cell, bool] | None:
-    """Does the same for a curvilinear grid, by the distance along a great circle."""
+    """Gives a curvilinear grid's nearest cell, and whether the point is within its reach."""
     nearest = []
     for rows in grid.bands():
         away = _degrees_between(lat, lon, *_centres(grid, rows)).ravel()

@@ -105,7 +105,7 @@ def remove_if_empty(folders: list[str]) -> None:
 
 
 def digest(*parts: object) -> str:
-    """Stored fingerprints depend on this, and so on the `repr` of every part."""
+    """Gives a short hash of the parts' `repr`. Stored fingerprints depend on it."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 

@@ -102,7 +102,7 @@ class Block(NamedTuple):
         return -(-self.cells // TILE_CELLS)
 
     def inside(self, outer: Block) -> Block:
-        """Where it lies, if it was counted from the corner of `outer`."""
+        """Turns a block that is counted from the corner of `outer` into one of the whole grid."""
         top, left = outer.top, outer.left
         return Block(self.top + top, self.bottom + top, self.left + left, self.right + left)
 

@@ -55,13 +55,13 @@ class Match(NamedTuple):
 
     @property
     def distinct(self) -> int:
-        """Counts the cells of the other grid that they are."""
+        """Counts the other grid's cells that are matched, each once."""
         starts, shifts = (np.unique(each[each != ABSENT]).size for each in self[:2])
         return starts * shifts
 
     @property
     def is_consecutive(self) -> bool:
-        """Says whether they follow each other in the other grid too. None may be absent."""
+        """Says whether the cells follow each other in the other grid too. All must be found."""
         if self.starts.shape[1] > 1:
             return bool((np.diff(self.starts.ravel()) == 1).all())
         steps = np.diff(self.starts.ravel())
@@ -97,7 +97,10 @@ def is_same_grid(one: Grid, other: Grid) -> bool:
 
 
 def match(cells_of: Grid, within: Grid, require: Require = lambda _: None) -> Match:
-    """If places must be sorted cell by cell, `require` first hears how many bytes that takes."""
+    """Finds each cell of `cells_of` in `within`.
+
+    If places must be sorted cell by cell, `require` is first called with the bytes that this takes.
+    """
     if cells_of.curvilinear or within.curvilinear:
         return _match_cell_by_cell(cells_of, within, require)
     rows, twin_rows = _match_places(_parallels(cells_of), _parallels(within))
@@ -182,7 +185,7 @@ def _centres(grid: Grid, block: Block) -> Degrees:
 
 
 def _match_meridians(cells_of: Grid, within: Grid) -> _Found:
-    """0° is sooner 0° than 360°."""
+    """Matches longitudes. In a grid that has both 0° and 360°, each matches its own spelling."""
     ours, theirs = np.asarray(cells_of.lon, np.float64), np.asarray(within.lon, np.float64)
     order = np.argsort(theirs)
     first, end = (np.searchsorted(theirs[order], ours + each) for each in (-TOLERANCE, TOLERANCE))

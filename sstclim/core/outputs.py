@@ -85,7 +85,7 @@ class Outputs(contextlib.ExitStack):  # type: ignore[type-arg, unused-ignore]
         return self._drafts_in(folder).get(_stem(name), [])
 
     def look_again(self) -> None:
-        """Lets `old_drafts` know of those that other shards have begun meanwhile."""
+        """Makes `old_drafts` list the folders again, since other shards may have begun drafts."""
         self._drafts_in.cache_clear()
 
     def is_input(self, real_path: str) -> bool:
@@ -316,7 +316,7 @@ class Draft:
 
 
 def publish(drafts: Iterable[Draft]) -> None:
-    """No file takes its name until all are whole, so a full disk leaves no mix of old and new."""
+    """Names the drafts only once all are whole, so a full disk leaves no mix of old and new."""
     drafts = list(drafts)
     for draft in drafts:
         draft.flush()

@@ -91,7 +91,7 @@ def find_depth(field: Variable, variables: Mapping[str, Variable], letters: str)
 def _horizontal(
     field: Variable, lat: Variable, lon: Variable, time: Variable | None
 ) -> dict[str, str]:
-    """Stations that share their times are no axis of the grid. They are chosen as levels are."""
+    """Marks the dimensions y and x. Stations get neither, since they are chosen as levels are."""
     if len(lat.shape) == 2 and lat.dimensions == lon.dimensions:
         return dict(zip(lat.dimensions, "yx"))
     if len(lat.shape) < 2 and len(lon.shape) < 2:

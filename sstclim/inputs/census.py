@@ -187,7 +187,7 @@ def _without_values(archive: Archive, days: Sequence[int]) -> set[int]:
 
 
 def _is_too_large_for_fill(source: Source) -> bool:
-    """Only a chunk that holds one map can speak for a day."""
+    """Says whether a day's deflated size shows a value. Its chunks must hold no other day."""
     layout, storage = source.file.layout, source.file.storage
     if source.file.companions or not (isinstance(storage, Chunked) and DEFLATE in storage.filters):
         return False
@@ -210,7 +210,7 @@ def _is_too_large_for_fill(source: Source) -> bool:
 def _read(
     team: Team, sources: Mapping[int, Source], grid: Grid, chunking: Chunking, cell: Cutout | None
 ) -> set[int]:
-    """The native census takes plain numbers. Flags and the libraries need the full reader."""
+    """Finds the days with a value: natively if their numbers are plain, else by a full read."""
     reader = Reader(team, sources, _EXACT, 1)
     plain = [day for day, (file, _) in sources.items() if _is_plain(file)]
     questions = [(reader.input(sources[day].file), sources[day].steps) for day in plain]

@@ -65,7 +65,7 @@ def fetches_a_thread(file: DataFile) -> int:
 
 
 def _store_scratch(file: DataFile, steps_a_day: int) -> int:
-    """A day's steps may reach into further chunks, and are then joined."""
+    """Gives the bytes to read one chunk of a store, and any that a day's steps reach into."""
     assert isinstance(file.storage, InStore)
     length, rows, cols = along(file.layout, file.storage.shape, 1)
     joined = [2 * (length + steps_a_day), rows, cols] if steps_a_day > 1 else [0]

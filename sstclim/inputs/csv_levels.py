@@ -82,7 +82,7 @@ def find_levels(
 def choose_rows(
     path: str, name: str, found: list[LevelRows], wanted: Wanted
 ) -> tuple[LevelRows, Choice]:
-    """A table of one series takes any --level, which a configuration may hold for other inputs."""
+    """Chooses one series. A lone one ignores --level, which may be meant for other inputs."""
     described = [Level(str(each), each.depth, each.depth) for each in found]
     several = f"{name} from several places, depths or instruments"
     with refusals_about(path):
@@ -99,7 +99,7 @@ def choose_rows(
 
 
 def _columns(levels: list[LevelRows]) -> list[Labels]:
-    """Names stay text, even 007. A heading becomes a name that NetCDF allows."""
+    """Gives the levels' labels, under names that NetCDF allows. A label such as 007 stays text."""
     found = []
     for heading in dict.fromkeys(heading for level in levels for heading, _ in level.cells):
         name = re.sub(r"\W+", "_", heading).strip("_") or "station"

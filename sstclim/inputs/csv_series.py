@@ -126,7 +126,7 @@ def _contents(series: _Series, size: int, modified_ns: int) -> Contents:
         sample=lambda _: [series.typical],
         notes=series.notes,
         choice=series.choice,
-        # So is heatwaveR's `temp`.
+        # A plain name, such as heatwaveR's `temp`, means °C.
         is_celsius_by_custom=heading.is_water_temperature and heading.is_plain_temperature,
     )
 

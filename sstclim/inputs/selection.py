@@ -91,7 +91,7 @@ class Selection:
         return self.cells.cutout.within(block)
 
     def reading(self, coding: Coding) -> Reading:
-        """Any held samples must have this coding."""
+        """Says where to read from: the held samples, which must have this coding, or the input."""
         return self.held or Reading(self.sources, self.cells.cutout, coding)
 
     def reader(self, team: Team, coding: Coding, places: int) -> GapReader:
@@ -176,7 +176,7 @@ def choose_cells(archive: Archive, settings: CommonSettings) -> Cells:
 
 
 def excused_days(archive: Archive) -> set[int]:
-    """The contest layout is whole without 29 February."""
+    """Gives the leap days of an archive that is dated by name. The contest layout has none."""
     if not archive.dated_by_name:
         return set()
     calendar, first, last = archive.calendar, archive.days[0], archive.days[-1]
@@ -247,7 +247,7 @@ def choose_coding(precision: str, units: str, sources: Iterable[Source]) -> Codi
 
 
 def for_padding(coding: Coding, units: str) -> Coding:
-    """Filled values lie between the files' own numbers, so those cannot pass through."""
+    """Gives a coding that also holds filled values, which lie between the files' own numbers."""
     if coding.shift is None:
         return coding
     steps = coding.scale / STEP, coding.offset / STEP

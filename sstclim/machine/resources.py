@@ -100,7 +100,7 @@ class Resources:
         )
 
     def _way_to(self, memory: int) -> str:
-        """A higher --memory would not lift a limit that the system sets."""
+        """Advises how to get this much memory. --memory does not lift a limit of the system's."""
         if self.memory_source == "--memory":
             return f"Allow more, such as --memory {_megabytes(memory - self.callers_bytes)}MB."
         if (space := address_space()) and self.memory_source == space.name:

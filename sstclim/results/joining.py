@@ -53,7 +53,7 @@ def end_to_end(own: Product, files: Sequence[BinaryIO]) -> tuple[Product, list[P
 def copy_parts(
     whole: Product, parts: Sequence[Part], draft: Draft, compress: int = 0, threads: int = 1
 ) -> None:
-    """The parts are plain. The whole is compressed as it declares, or at the level `compress`."""
+    """Joins uncompressed parts. The whole is compressed as it declares, or at `compress`."""
     if compress:
         whole = dataclasses.replace(whole, compression=Compression(compress))
     offsets = [hdf5.stored_offsets(part.file) for part in parts]

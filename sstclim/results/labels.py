@@ -162,5 +162,5 @@ def _is_stamped(status: os.stat_result, fingerprint: Fingerprint) -> bool:
 
 
 def _stamp_of(fingerprint: Fingerprint) -> int:
-    """Never 0, which is what a file system that keeps whole seconds gives."""
+    """Gives a stamp's nanoseconds. They are never 0, as on a file system of whole seconds."""
     return 1 + int(digest(*fingerprint), 16) % (_NANOSECONDS - 1)

@@ -53,7 +53,7 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True)
 class Record(HasSelection):
-    """Its `dates`, `first`, `last` and `years` are those of the days that are read."""
+    """A sweep's cells and days. `dates`, `first`, `last` and `years` are of the days read."""
 
     selection: Selection
     days: range  # that are read, in the calendar's day numbers
