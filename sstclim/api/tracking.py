@@ -132,7 +132,9 @@ def _as_file(source: Any) -> Iterator[str]:
     """Writes categories that are in memory to a temporary file, from which they are streamed."""
     dataset = source.to_xarray() if isinstance(source, Heatwaves) else source
     if is_xarray(dataset, ["DataArray"]):
-        dataset = dataset.to_dataset(name="category")
+        dataset = dataset.to_dataset(name="category").copy()
+        if source.dtype == bool:  # `sst > 28` keeps the valid range of the temperatures
+            dataset["category"].attrs = {}
     elif "daily_category" in dataset:  # as `detect` has it, beside the columns of its events
         dataset = dataset[["daily_category"]].rename(daily_category="category")
         dataset = dataset.assign_attrs(sstclim_product=CATEGORIES)

@@ -27,8 +27,7 @@ from sstclim.results.saved import SavedResult
 from sstclim.results.saved_days import SavedDays
 from sstclim.results.saved_layers import LAYERS
 
-NO_CATEGORY = -32768
-_CODINGS = {"category": Coding(exact=False), "anomaly": Coding(exact=True)}
+NO_CATEGORY, _HIGHEST_CATEGORY = -32768, 32767
 _WAY_OUT = "Make one with `sstclim detect --categories` or `sstclim anomaly --fields category`."
 
 
@@ -69,12 +68,17 @@ class Categories:
             raise result.malformed("its anomaly and its category have different dimensions")
         self.is_cold = bool((result.provenance.settings or {}).get("cold"))
         self.follows = np.diff(saved.days, prepend=saved.days[0] - 2) == 1
-        self.fields = list(_CODINGS) if self.has_anomalies else ["category"]
+        self.fields = ["category", "anomaly"] if self.has_anomalies else ["category"]
+        # The reader would round a fraction such as 0.3 to 0, although it is hot.
+        stored = self.data_file("category", self.numbers[0]).layout.decoding
+        is_whole = stored.dtype[1] != "f" and not (stored.scale % 1 or stored.offset % 1)
+        self.codings = {"category": Coding(exact=not is_whole), "anomaly": Coding(exact=True)}
 
     @property
     def day_bytes(self) -> int:
         """Gives the memory of one day in a batch."""
-        return padded(self.grid.cells) * sum(_CODINGS[name].sample_bytes for name in self.fields)
+        sample_bytes = sum(self.codings[name].sample_bytes for name in self.fields)
+        return padded(self.grid.cells) * sample_bytes
 
     def survey(self) -> tuple[Chunking, int]:
         """Gives how the file is chunked, and the bytes that the library needs if it must read."""
@@ -120,7 +124,7 @@ class Batches:
         self._halves: dict[str, list[memoryview]] = {}
         self._slots: dict[str, list[list[memoryview]]] = {}  # for each day of each half
         for name in source.fields:
-            size = cells * _CODINGS[name].sample_bytes
+            size = cells * source.codings[name].sample_bytes
             self._halves[name] = halves = [allocate(batch_days * size) for _ in range(2)]
             starts = range(0, batch_days * size, size)
             self._slots[name] = [[half[at : at + size] for at in starts] for half in halves]
@@ -130,7 +134,7 @@ class Batches:
         names = source.fields if with_anomalies else source.fields[:1]
         files = {name: source.data_file(name, layer) for name in names}
         readers = {
-            name: Reader(self._team, {0: Source(file, (0,))}, _CODINGS[name], years=1)
+            name: Reader(self._team, {0: Source(file, (0,))}, source.codings[name], years=1)
             for name, file in files.items()
         }
 
@@ -149,6 +153,8 @@ class Batches:
             ahead = start(number + 1)
             self._finish(jobs)
             categories, *anomalies = (self._halves[name][number % 2] for name in names)
+            if source.codings["category"].exact:
+                self._round_up(categories, len(some))
             if self._outside.size:
                 maps = np.frombuffer(categories, np.int16, length * padded(self._outside.size))
                 maps = maps.reshape(length, -1)[: len(some), : self._outside.size]
@@ -156,6 +162,20 @@ class Batches:
             follows = source.follows[some.start : some.stop]
             yield Batch(some, follows, categories, anomalies[0] if anomalies else None)
             (some, jobs), number = ahead, number + 1
+
+    def _round_up(self, categories: memoryview, days: int) -> None:
+        """Turns maps of float64 into those of int16, at the start of the same memory."""
+        cells = self._source.grid.cells
+        read, kept = (
+            np.frombuffer(categories, dtype, days * padded(cells)).reshape(days, -1)[:, :cells]
+            for dtype in (np.float64, np.int16)
+        )
+        for values, whole in zip(read, kept):
+            if (highest := values.max()) > _HIGHEST_CATEGORY:
+                raise self._source.result.malformed(f"it holds the value {highest:g}")
+            is_missing = np.isneginf(values)
+            whole[:] = np.ceil(values.clip(0, None, out=values), out=values)
+            whole[is_missing] = NO_CATEGORY
 
     def _finish(self, jobs: list[_native.Job]) -> None:
         try:

@@ -129,6 +129,7 @@ class _Run:
         self._rule = Rule.of(settings, self._geography, source.is_cold)
         self._products = Products(source, self._geography, self.period, self._recipe())
         self._gaps: set[tuple[int, int]] = set()  # the days on either side of each
+        self._has_values = False  # in the period, in any layer
 
     def start(self) -> Team:
         """Opens what the labels need, sizes the batches by the rest, and starts the threads."""
@@ -183,7 +184,7 @@ class _Run:
         self._tell_of_gaps()
         del self._batches, self._engine  # the tables may use their memory
         products, sizes = self._products, [np.ones(len(each.starts), "i1") for each in layers]
-        if not any(map(len, sizes)):
+        if self._has_values and not any(map(len, sizes)):
             limited = self._rule[:3] != (1, 1, 0)
             cause = "; none is left by --radius, --min-cells and --min-area" if limited else ""
             self._observer.warned(f"{self._source.path} has no object to report{cause}.")
@@ -306,11 +307,20 @@ class _Run:
         days = saved.days[found.days.start : found.days.stop][found.has_values]
         first, last = saved.days[[period[0], period[-1]]]
         days = np.concatenate([[first - 1], days[(first <= days) & (days <= last)], [last + 1]])
-        if len(days) > 2 or len(self._source.numbers) == 1:
+        if len(days) > 2:
+            self._has_values = True
             ends = np.flatnonzero(np.diff(days) > 1)
             self._gaps.update(zip(days[ends].tolist(), days[ends + 1].tolist()))
 
     def _tell_of_gaps(self) -> None:
+        if not self._has_values:
+            message = (
+                f"{self._source.path} has no values in the chosen cells and days, so it has no "
+                "object. They may be land, or may not have been searched."
+            )
+            if self._settings.strict:
+                raise InputError(f"{message} Choose others, or leave out --strict.")
+            self._observer.warned(message)
         if not self._gaps:
             return
         before, after = min(self._gaps)

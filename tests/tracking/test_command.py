@@ -120,3 +120,29 @@ def test_the_tasman_objects_are_those_of_ocetrac(outside_data, command):
         columns = {"date_start": "first_day", "date_end": "last_day", "cell_days": "cell_days"}
         for ours, theirs in columns.items():
             assert found[ours].astype(str).tolist() == [row[theirs] for row in rows]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "numpy"])
+@pytest.mark.parametrize("stored", [{}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -999}])
+def test_a_fraction_above_zero_is_hot_and_its_category_is_rounded_up(backend, stored):
+    categories = blobs(np.random.default_rng(2), 9, 5, 8)
+    whole = xarray.load_dataset(write_categories("c.nc", categories))["category"]
+    (whole - 0.9).to_dataset().to_netcdf("f.nc", encoding={"category": stored})
+    expected = sstclim.track("c.nc", radius=2, labels=True)
+    found = sstclim.track("f.nc", radius=2, labels=True, backend=backend)
+    np.testing.assert_array_equal(found.labels, expected.labels)
+    np.testing.assert_array_equal(found.objects["category"], expected.objects["category"])
+    assert sstclim.track(whole / 100)["cell_days"].sum() == (categories > 0).sum()
+    hot = (whole > 0).assign_attrs(valid_range=[270, 320])
+    assert sstclim.track(hot)["cell_days"].sum() == (categories > 0).sum()
+    with pytest.raises(sstclim.InputError, match="holds the value"):
+        sstclim.track(whole * 1e20)
+
+
+@pytest.mark.parametrize("layers", [{}, {"depth": np.float32([0, 5])}])
+def test_land_is_named_as_such_and_not_as_a_gap(command, layers):
+    land = drawn("##", "##")
+    write_categories("c.nc", [land, land] if layers else land, layers=layers)
+    (said,) = command("track", "c.nc").stderr.splitlines()
+    assert "c.nc has no values in the chosen cells and days" in said
+    assert "may be land" in command("track", "c.nc", "--strict", status=2).stderr
