@@ -255,7 +255,7 @@ class Heatwaves(ReadOnly):
         return len(self.events["cell"])
 
     def __repr__(self) -> str:
-        return f"<Heatwaves {self.time[0]} to {self.time[-1]}: {len(self):,} {self._kind}s>"
+        return f"<Heatwaves {self.time[0]} to {self.time[-1]}: {counted(len(self), self._kind)}>"
 
     def _repr_html_(self) -> str:
         facts = {

@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
         f"\nNext, try:\n"
         f"  sstclim plot {quoted('heatwaves.csv')}\n"
         f"  sstclim detect {buoy} {years} --cold -o {quoted('cold-spells.csv')}\n"
-        f"  sstclim {quoted('archive')} --percentile 10 90 -o {quoted('extremes.nc')}\n"
+        f"  sstclim run {quoted('archive')} --percentile 10 90 -o {quoted('extremes.nc')}\n"
         f"  sstclim plot {quoted('climatology')} --point 30 -40\n"
         f"  sstclim detect YOUR-FILES {years} -o events.csv"
     )
@@ -68,7 +68,7 @@ def _show_a_baseline(outputs: Outputs, folder: str) -> bool:
 
     print("\n2. Computing their baseline")
     compute(from_keywords(**job, output=result))
-    _draw(picture, lambda: _map_of(result))
+    _draw(picture, "the threshold of 15 July", lambda: _map_of(result))
 
     print("\n3. Checking it against plain NumPy in float64")
     compute(from_keywords(**job, **plainly, output=reference))
@@ -86,7 +86,7 @@ def _show_a_heatwave(outputs: Outputs, folder: str) -> None:
     job = {"input": buoy, "years": _YEARS, "output": table, "shard": "0/1"}
     settings = read_keywords(DetectSettings, job)
     run_command(settings, lambda: Detection)
-    _draw(picture, lambda: _strongest_event_of(settings))
+    _draw(picture, "the heatwave with the highest peak", lambda: _strongest_event_of(settings))
 
 
 def _claim(outputs: Outputs, folder: str) -> None:
@@ -120,7 +120,7 @@ def _check(result: str, reference: str) -> bool:
     return comparison.passes()
 
 
-def _draw(picture: Output, draw: Callable[[], Figure]) -> None:
+def _draw(picture: Output, subject: str, draw: Callable[[], Figure]) -> None:
     try:
         canvas.require_matplotlib()
     except ResourceError as error:
@@ -128,7 +128,7 @@ def _draw(picture: Output, draw: Callable[[], Figure]) -> None:
         return
     with canvas.styled():
         canvas.save(draw(), picture)
-    print(f"Drew {picture.path}")
+    print(f"Drew {picture.path}, of {subject}")
 
 
 def _map_of(baseline: str) -> Figure:

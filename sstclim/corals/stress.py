@@ -58,8 +58,9 @@ class HeatStress(Consumer[DhwSettings]):
         sweep.results.refuse_series_of_maps(record.grid)
         if record.archive.units != CELSIUS:
             raise InputError(
-                f"Heat stress needs temperatures, and {record.archive.subject} is in "
-                f"{record.archive.units or 'unknown units'}. Choose one with --variable."
+                f"Heat stress needs temperatures in °C or kelvin, and {record.archive.subject} is "
+                f"in {record.archive.units or 'unknown units'}. Convert it, or choose another "
+                "with --variable."
             )
         if sweep.results.wants("yearly"):  # whose years are whole
             days = record.days_of_reported_years

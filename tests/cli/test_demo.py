@@ -44,7 +44,7 @@ def test_the_demo_spares_a_users_file_in_its_own_archive(command):
 
 @pytest.mark.usefixtures("small")
 def test_after_a_kill_the_demo_finishes_and_leaves_no_hidden_file(command, monkeypatch):
-    monkeypatch.setattr(demo, "_draw", lambda picture, _: picture.write(b""))  # drawing is slow
+    monkeypatch.setattr(demo, "_draw", lambda picture, *_: picture.write(b""))  # drawing is slow
     for step in itertools.count(2, 11):
         status = faults.in_a_child(["demo", f"at {step}"], killed_before=step)
         if status == 0:
