@@ -69,7 +69,9 @@ def _with_years(daily: xarray.Dataset, yearly: xarray.Dataset) -> xarray.Dataset
         for name in YEARLY_FIELDS
     }
     result = daily.drop_vars("year", errors="ignore").assign_coords(year=yearly["year"].variable)
-    return result.assign(maps)
+    # These say which years are whole, which a picture of the years needs.
+    counts = {key: each for key, each in yearly.attrs.items() if key.endswith("_days")}
+    return result.assign(maps).assign_attrs(counts)
 
 
 def _held_mmm(given: Any, source: Any) -> Callable[[Layer], SavedMmm] | None:

@@ -33,6 +33,7 @@ from sstclim.config import values
 from sstclim.config.advice import meant_setting
 from sstclim.config.layers import read_keywords
 from sstclim.config.settings import DetectSettings, flag, options_of
+from sstclim.corals.products import YEARLY_FIELDS
 from sstclim.core.calendars import Date, MonthDay
 from sstclim.core.cells import nearest_cell
 from sstclim.core.errors import WORDING, InputError
@@ -42,10 +43,20 @@ from sstclim.heatwaves.point import PointHistory, history
 from sstclim.plots import canvas, draw
 from sstclim.plots.layers import in_one_layer
 from sstclim.plots.look import Look
-from sstclim.plots.request import Period, Request, read_day, read_id
-from sstclim.results.labels import ANOMALY, AREA, BASELINE, CATEGORIES, DHW, EVENTS, EXTRACT, YEARLY
+from sstclim.plots.request import Request, TableNotes, read_day, read_id, read_period
+from sstclim.results.labels import (
+    ANOMALY,
+    AREA,
+    BASELINE,
+    CATEGORIES,
+    DHW,
+    EVENTS,
+    EXTRACT,
+    LABELS,
+    OBJECTS,
+    YEARLY,
+)
 from sstclim.results.saved import read_provenance, spans
-from sstclim.results.stores import to_dataset
 
 if TYPE_CHECKING:
     import xarray
@@ -56,6 +67,8 @@ if TYPE_CHECKING:
 
 _LOOK = tuple(each.name for each in dataclasses.fields(Look))
 _OF_ANY_PICTURE = ("input", "point", "region", "percentile", "memory", "quiet")
+_IN_MATPLOTLIB = {"figsize": "size", "vmin": "limits", "vmax": "limits", "ylim": "limits"}
+_OF_A_BASELINE = {"years", "climatology", "moving", "threshold"}
 _SUBJECT = "The result"
 _NO_KINDS = "kind chooses among the parts of a result of detect. Leave it out."
 # Each picture of a result of `detect`, and a variable that its Dataset then has.
@@ -93,8 +106,10 @@ def plot(
         canvas.require_matplotlib()
         given = {key: each for key, each in settings.items() if each is not None}
         for key in given.keys() - PlotKeywords.__annotations__.keys():
-            meant = meant_setting(key, PlotKeywords.__annotations__)
+            meant = _IN_MATPLOTLIB.get(key) or meant_setting(key, PlotKeywords.__annotations__)
             way_out = f"Did you mean {meant}?" if meant else "See help(sstclim.plot)."
+            if key == "output":
+                way_out = 'Save the Figure that comes back, as with .savefig("map.png").'
             raise InputError(f"{key}: no such setting. {way_out}")
         is_result = isinstance(source, (Climatology, Heatwaves, Objects)) or _is_result(source)
         figure = _of_result(source, given) if is_result else _of_input(source, given)
@@ -135,7 +150,7 @@ def _read(given: Mapping[str, Any], **stand_ins: Any) -> tuple[Request, DetectSe
     request = Request(
         own.input,
         day=_day(given["day"]) if "day" in given else None,
-        period=_period(given["period"]) if "period" in given else None,
+        period=read_period(given["period"]) if "period" in given else None,
         point=own.point,
         region=own.region,
         field=given.get("field"),
@@ -160,22 +175,17 @@ def _day(day: object) -> Any:
     return read_day(str(values.plain(day)).replace("T", " ").partition(" ")[0])
 
 
-def _period(given: object) -> Period:
-    try:
-        period = values.period(values.plain(given))
-    except ValueError as error:
-        raise InputError(f"period: {error}") from None
-    if period.is_newest_day:
-        raise InputError('A period of one day makes no picture. Pass day="last" for a map.')
-    first, last = period.first, period.last
-    return Period(Date(*first, *(1, 1, 1)[len(first) :]), Date(*last, *(9999, 12, 31)[len(last) :]))
-
-
 def _of_input(source: Any, given: dict[str, Any]) -> Figure:
     """Draws files of any kind, or temperatures in memory."""
     if "kind" in given:
         raise InputError(_NO_KINDS)
     is_held, array = is_in_memory(source, given), None
+    if is_xarray(source, ["DataArray"]) and not given.keys() & {*_OF_A_BASELINE, "config"}:
+        raise InputError(
+            "A DataArray is drawn as temperatures, which need a baseline, such as "
+            "--years 1991-2020. To draw one field of a result, give the whole Dataset, and name "
+            "the field with --field."
+        )
     if is_xarray(source):
         from sstclim.inputs.data_arrays import choose_array
 
@@ -203,40 +213,77 @@ def _of_result(source: Any, given: dict[str, Any]) -> Figure:
     if "input" in given:
         raise InputError("input is for files. Leave it out.")
     request, settings = _read(given)
-    for each in {"--years", "--climatology", "--moving", "--threshold"} & {*request.others}:
-        raise InputError(f"{each} is for temperatures, and this is a result. Leave it out.")
-    dataset = _dataset_of(source)
+    for key in _OF_A_BASELINE & given.keys():
+        raise InputError(f"{flag(key)} is for temperatures, and this is a result. Leave it out.")
+    dataset = _with_axes(_dataset_of(source))
     if dataset.attrs.get("sstclim_product") == EVENTS:
         dataset = _part_of_detection(dataset, given.get("kind") or _usual_kind(dataset, request))
     elif "kind" in given:
         raise InputError(_NO_KINDS)
-    if (layers := layers_of_dataset(dataset)).sizes and not isinstance(source, Objects):
+    elif dataset.attrs.get("sstclim_product") == DHW:
+        dataset = _part_of_stress(dataset, request.field)
+    kind = dataset.attrs.get("sstclim_product")
+    if (layers := layers_of_dataset(dataset)).sizes and kind != LABELS:
         number = choose_layer(_SUBJECT, layers, request.level, settings.depth)
         dataset = layer_of_dataset(dataset, layers, number, _SUBJECT)
         others = tuple(each for each in request.others if each not in ("--level", "--depth"))
         request = dataclasses.replace(request, others=others)
-    if dataset.attrs.get("sstclim_product") == AREA and _is_cold(dataset):
-        request = dataclasses.replace(request, others=(*request.others, "--cold"))
+    if kind == AREA:
+        searched = read_provenance(_SUBJECT, dataset.attrs).settings or {}
+        notes = TableNotes(searched, str(dataset["anomaly_mean"].attrs.get("units", "")))
+        request = dataclasses.replace(request, notes=notes)
     with _as_file(_what_is_shown(dataset, request)) as path:
         request = dataclasses.replace(request, files=(path,))
         return _drawn(in_one_layer(request, settings.depth), settings)
 
 
 def _dataset_of(source: Any) -> xarray.Dataset:
-    if isinstance(source, Objects) and "labels" in source._stores:
-        return to_dataset(source._stores["labels"].product, source._stores["labels"].arrays)
-    is_dataset = is_xarray(source)
-    if isinstance(source, Objects) or (is_dataset and "object" in source.dims):
+    dataset: xarray.Dataset = source if is_xarray(source) else source.to_xarray()
+    if dataset.attrs.get("sstclim_product") != OBJECTS:
+        return dataset
+    if "labels" not in dataset:
         raise InputError(
-            "Objects are drawn from their labels. Pass `labels=True` to sstclim.track, with a "
-            "file or a `Heatwaves` as its source; or write the labels, and plot that file."
+            "Objects are drawn from their labels. Pass `labels=True` to sstclim.track, or plot "
+            "the file to which it wrote them."
         )
-    dataset: xarray.Dataset = source if is_dataset else source.to_xarray()
+    tables = {dataset[name].dims[0] for name in ("id", "daily_id") if name in dataset}
+    maps = dataset.drop_dims(tables).rename(labels="id")
+    return maps.assign_attrs(sstclim_product=LABELS)
+
+
+def _with_axes(dataset: xarray.Dataset) -> xarray.Dataset:
+    """Gives back the dimension that `sel` drops when it picks one year or one day."""
+    from sstclim.inputs.array_layers import holds_dates
+
+    kind, names = dataset.attrs.get("sstclim_product"), [*map(str, dataset.data_vars)]
+    yearly = [name for name in names if name.startswith("yearly_") or name in YEARLY_FIELDS]
+    daily = [name for name in names if name.startswith("daily_")]
+    if kind == YEARLY:
+        yearly = [name for name in names if name != "mmm"]
+    elif kind in (ANOMALY, DHW, CATEGORIES):
+        daily = [name for name in names if name not in ("mmm", *yearly)]
+    for axis, picked in list(dataset.coords.items()):
+        along = yearly if axis == "year" else daily if holds_dates(picked) else []
+        if (
+            along
+            and not picked.ndim
+            and not any(holds_dates(dataset[d]) for d in dataset[along].dims)
+        ):
+            maps = dataset[along].expand_dims(axis)
+            dataset = dataset.drop_vars([axis, *along]).assign(maps.data_vars)
     return dataset
 
 
-def _is_cold(dataset: xarray.Dataset) -> bool:
-    return bool((read_provenance(_SUBJECT, dataset.attrs).settings or {}).get("cold"))
+def _part_of_stress(dataset: xarray.Dataset, field: str | None) -> xarray.Dataset:
+    """Gives what `dhw` would have written to the file that holds the field."""
+    if field not in YEARLY_FIELDS:
+        return dataset.drop_vars(YEARLY_FIELDS, errors="ignore")
+    if "dhw_max" not in dataset:
+        raise InputError(f"{_SUBJECT} has no yearly maps. Pass `yearly=True` to sstclim.dhw.")
+    part = dataset[["mmm", *YEARLY_FIELDS]].assign_attrs(sstclim_product=YEARLY)
+    if part["mmm"].ndim or "lat" in part.coords:
+        return part
+    return part.assign_coords(lat=np.nan, lon=np.nan)
 
 
 def _usual_kind(dataset: xarray.Dataset, request: Request) -> str:
@@ -330,6 +377,7 @@ def _as_file(dataset: xarray.Dataset) -> Iterator[str]:
 def _with_keywords(message: str) -> str:
     """`for_python` knows the settings' flags, but not those that only pictures have."""
     flags = {flag(key): f"`{key}`" for key in PICTURE_HELP if key not in options_of(DetectSettings)}
+    message = message.replace("--day last", '`day="last"`')
     return re.sub(r"--[a-z-]+", lambda match: flags.get(match[0], match[0]), message)
 
 

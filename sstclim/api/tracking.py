@@ -194,7 +194,7 @@ class Objects(ReadOnly):
         return len(self.objects["id"])
 
     def __repr__(self) -> str:
-        return f"<Objects {self.time[0]} to {self.time[-1]}: {len(self):,}>"
+        return f"<Objects {self.time[0]} to {self.time[-1]}: {counted(len(self), 'object')}>"
 
     def _repr_html_(self) -> str:
         facts = {
@@ -217,7 +217,8 @@ class Objects(ReadOnly):
         return import_optional("pandas", "to_pandas").DataFrame(self.objects)
 
     def to_xarray(self) -> xarray.Dataset:
-        """The columns along `object`; any tracks as `daily_id` and so on; any maps as `labels`.
+        """The columns along `object`; any tracks as `daily_id` and so on; any maps as `labels`,
+        with the other variables of their file.
 
         The maps keep the input's coordinates. A column that has the name of one, as `lat` mostly
         has, then becomes `object_lat`.
@@ -230,9 +231,9 @@ class Objects(ReadOnly):
         whole: xarray.Dataset = parts["output"]
         whole.attrs.pop("featureType")
         if "labels" in parts:
-            labels = parts["labels"]["id"]
-            taken = {*labels.coords, *labels.dims}.intersection(whole.variables)
-            whole = whole.rename({name: f"object_{name}" for name in taken}).assign(labels=labels)
+            maps = parts["labels"].rename(id="labels")
+            taken = {*maps.coords, *maps.dims}.intersection(whole.variables)
+            whole = whole.rename({name: f"object_{name}" for name in taken}).assign(maps.data_vars)
         if "daily" in parts:
             whole = whole.assign({f"daily_{k}": v for k, v in parts["daily"].variables.items()})
         return whole

@@ -17,11 +17,10 @@ from sstclim.plots.look import PROJECTIONS, Look
 from sstclim.plots.request import Request, read_day, read_id, read_period
 
 _PICTURES = """pictures:
-  sstclim plot RESULT --day 07-15            maps of the mean and the threshold
-  sstclim plot RESULT --point LAT LON        one cell's baseline through the year
-  sstclim plot RESULT OTHER --day 07-15      maps of RESULT minus OTHER
-  sstclim plot RESULT REFERENCE              each day's RMSE
-  sstclim plot RMSE_clim.txt RMSE_P90.txt    the same, from the reports of validate
+  sstclim plot INPUT --years 1991-2020 --point LAT LON
+                                             a cell's temperatures and events
+  sstclim plot INPUT --years 1991-2020 --mask FILE --mean
+                                             the same, of a region's mean
   sstclim plot YEARLY.nc --period 2016       a map of heatwave days
   sstclim plot TREND.nc --field days         the trend in a decade, dotted where p < 0.05
   sstclim plot AREA.csv                      the share of the area in each category
@@ -33,13 +32,14 @@ _PICTURES = """pictures:
   sstclim plot LABELS.nc --id 12             an object's footprint, track and area
   sstclim plot LABELS.nc --day 2016-03-01    a day's objects
   sstclim plot LABELS.nc --period 2016 -o objects.gif
-  sstclim plot INPUT --climatology RESULT --point LAT LON
-                                             a cell's temperatures and events
-  sstclim plot INPUT --years 1991-2020 --mask FILE --mean
-                                             the same, of a region's mean
+  sstclim plot BASELINE --day 07-15          maps of the mean and the threshold
+  sstclim plot BASELINE --point LAT LON      one cell's baseline through the year
+  sstclim plot BASELINE OTHER --day 07-15    maps of BASELINE minus OTHER
+  sstclim plot BASELINE REFERENCE            each day's RMSE
+  sstclim plot RMSE_clim.txt RMSE_P90.txt    the same, from the reports of validate
 
---region and --percentile also serve maps, and --memory serves every picture. The other flags
-after `look` are those of `sstclim detect`, for the last picture."""
+The flags after `look` are those of `sstclim detect`, for the first two pictures. Of them,
+--point, --region, --level, --depth, --percentile and --memory also serve pictures of results."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.description, parser.formatter_class = _PICTURES, argparse.RawDescriptionHelpFormatter
     add = parser.add_argument_group("picture").add_argument
     add("--day", metavar="MM-DD", help="the day of a map; with its year for daily results; or last")
-    add("--period", metavar="WHEN", help="what to show: 2011, 2010-2012 or 2010-10-01..2011-06-30")
+    add(
+        "--period",
+        metavar="DATES",
+        help="what to show: 2011, 2010-2012 or 2010-10-01..2011-06-30; either end may be left out",
+    )
     add("--id", metavar="N", help="one object of `sstclim track`, from its --labels file")
     add(
         "--field",

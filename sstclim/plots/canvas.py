@@ -159,7 +159,7 @@ def printable(text: str) -> str:
 
 
 def labelled(quantity: str, units: str) -> str:
-    units = units.replace(CELSIUS, "°C")
+    units = units.replace(CELSIUS, "°C").replace("°C week", "°C-weeks")
     return printable(f"{quantity} ({units})" if units not in ("", "1") else quantity)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -30,7 +31,7 @@ _DAILY: dict[str, tuple[str, Scale]] = {
     "alert": ("Bleaching alert", "alerts"),
     "hotspot": ("Hotspot (°C)", "difference"),
 }
-_YEARLY: dict[str, tuple[str, Scale]] = {
+YEARLY_STRESS: dict[str, tuple[str, Scale]] = {
     "dhw_max": ("Most degree heating weeks (°C-weeks)", "heat stress"),
     "alert_max": ("Highest bleaching alert", "alerts"),
 }
@@ -46,9 +47,11 @@ def stress_picture(request: Request) -> Figure:
         if name == "mmm":
             return _mmm_picture(request, result)
         request.allow("a day's map", "day", *MAP, "field")
+        # The first 83 days of a record have no degree heating weeks.
+        request = dataclasses.replace(request, day=request.day or "last")
         day, view, values = days.read_day(request, result, name)
     is_empty = np.isnan(values).all()
-    remark = f"no cell here has {name} on this day; try --day last" if is_empty else ""
+    remark = f"no cell here has {name} on this day" if is_empty else ""
     title = f"Heat stress on corals on {day}\n{days.caption_of(result, remark)}"
     return draw_maps(title, view, [Panel("", values)], *_DAILY[name], request.look)
 
@@ -62,7 +65,7 @@ def _mmm_picture(request: Request, result: SavedResult) -> Figure:
 
 def yearly_stress_picture(request: Request) -> Figure:
     with SavedResult(request.files[0], YEARLY) as result:
-        name = days.choose_field(request, [*_YEARLY, "mmm"])
+        name = days.choose_field(request, [*YEARLY_STRESS, "mmm"])
         if name == "mmm":
             return _mmm_picture(request, result)
         field, years = result.field(name, "year"), choose_years(result, request.period)
@@ -78,7 +81,7 @@ def yearly_stress_picture(request: Request) -> Figure:
                 )
             gappy = is_gappy(np.ravel(list(valid_shares(result, years, cell.block))))
             title = f"Heat stress on corals{place}\n{years.caption}"
-            label = _YEARLY[name][0]
+            label = YEARLY_STRESS[name][0]
             return draw_bars(
                 title, years.numbers, values, label, np.isnan(values), gappy, request.look
             )
@@ -90,7 +93,7 @@ def yearly_stress_picture(request: Request) -> Figure:
         view = fit_view(request, result.path, result.grid, [field], 1)
         (values,) = gather(request, [field], largest, result.grid, view.cells, 1)
     title = f"Heat stress on corals in {canvas.show_years(years.numbers)}\n{years.caption}"
-    return draw_maps(title, view, [Panel("", values)], *_YEARLY[name], request.look)
+    return draw_maps(title, view, [Panel("", values)], *YEARLY_STRESS[name], request.look)
 
 
 def _stress_of_a_cell(request: Request) -> Figure:

@@ -27,6 +27,7 @@ _DASHES = ("-", "--", "-.", ":")  # so that the lines differ in more than colour
 _CATEGORY_DASHES = ("--", "-.", ":")
 _GAPPY = "#e4e4e4"
 _MOST_TICKS, _TICKS_AN_INCH = 12, 1.2
+_INCHES_FOR_A_STRIP = 4  # in a lower picture it would squeeze the events flat
 
 
 def draw_by_day(
@@ -129,9 +130,12 @@ def draw_bars(
 
 
 def draw_record(title: str, record: PointHistory, shown: slice, look: Look) -> Figure:
-    """Draws the days `shown` in full, above the anomalies of the whole record."""
+    """Draws the days `shown` in full and, if there is room, the whole record in a strip below."""
     figure = canvas.new_figure(title, 10, 6, look)
-    detail, whole = figure.subplots(2, 1, height_ratios=(3, 1))
+    has_strip = figure.get_figheight() >= _INCHES_FOR_A_STRIP
+    detail, *strips = (
+        figure.subplots(2, 1, height_ratios=(3, 1)) if has_strip else [figure.subplots()]
+    )
     colours = look.palette(canvas.COLD if record.cold else canvas.WARM)
     days = np.arange(len(record.dates))
     sign, units = -1 if record.cold else 1, record.units
@@ -142,11 +146,10 @@ def draw_record(title: str, record: PointHistory, shown: slice, look: Look) -> F
         floor = thresh + below * step
         beyond = (record.category[shown] > below) & (sign * (temp - floor) > 0)
         detail.fill_between(days[shown], floor, temp, beyond, interpolate=True, fc=colour, lw=0)
-    lines = [
-        *detail.plot(days[shown], temp, color="k", lw=0.9, marker=".", ms=1, label="daily value"),
-        *detail.plot(days[shown], seas, color=canvas.LINES[0], lw=1.4, label="mean"),
-        *detail.plot(days[shown], thresh, color=canvas.LINES[2], ls="--", label="threshold"),
-    ]
+    lines = detail.plot(days[shown], temp, color="k", lw=0.9, marker=".", ms=1, label="daily value")
+    if not record.is_fixed:  # a fixed threshold has no mean
+        lines += detail.plot(days[shown], seas, color=canvas.LINES[0], lw=1.4, label="mean")
+    lines += detail.plot(days[shown], thresh, color=canvas.LINES[2], ls="--", label="threshold")
     if look.category_lines:
         for times, (colour, dashes) in enumerate(zip(colours[1:], _CATEGORY_DASHES), start=2):
             line, name = thresh + (times - 1) * step, f"{times}× threshold"
@@ -155,16 +158,8 @@ def draw_record(title: str, record: PointHistory, shown: slice, look: Look) -> F
     detail.set_ylabel(canvas.labelled("Temperature" if "degree" in units else "Value", units))
     detail.grid(alpha=0.3)
     tick_dates(detail, record.dates, shown)
-
-    anomaly = record.temp - record.seas
-    whole.axvspan(shown.start - 0.5, shown.stop - 0.5, color="k", alpha=0.12, lw=0)
-    whole.plot(days, anomaly, color="#808080", lw=0.3)
-    for category, colour in enumerate(colours, start=1):
-        at = np.flatnonzero(record.category == category)
-        whole.vlines(at, 0, anomaly[at], color=colour, lw=0.8, zorder=2 + category)
-    whole.set_ylabel(canvas.labelled("Anomaly", units))
-    whole.set_title("The whole record, with the period above shaded", loc="left")
-    tick_dates(whole, record.dates, slice(0, len(days)))
+    for strip in strips:
+        _draw_strip(strip, record, shown, colours)
 
     names = ["in an event"] if record.is_fixed else canvas.CATEGORIES
     keys = [Patch(fc=colour, label=name) for colour, name in zip(colours, names)]
@@ -172,8 +167,21 @@ def draw_record(title: str, record: PointHistory, shown: slice, look: Look) -> F
     return figure
 
 
-def tick_dates(axes: Axes, dates: Sequence[Date], shown: slice) -> None:
-    places, most = range(shown.start, shown.stop), _most_ticks(axes)
+def _draw_strip(axes: Axes, record: PointHistory, shown: slice, colours: Sequence[str]) -> None:
+    anomaly = record.temp - record.seas
+    axes.axvspan(shown.start - 0.5, shown.stop - 0.5, color="k", alpha=0.12, lw=0)
+    axes.plot(anomaly, color="#808080", lw=0.3)
+    for category, colour in enumerate(colours, start=1):
+        at = np.flatnonzero(record.category == category)
+        axes.vlines(at, 0, anomaly[at], color=colour, lw=0.8, zorder=2 + category)
+    axes.set_ylabel(canvas.labelled("Excess" if record.is_fixed else "Anomaly", record.units))
+    axes.set_title("The whole record, with the period above shaded", loc="left")
+    tick_dates(axes, record.dates, slice(0, len(anomaly)))
+
+
+def tick_dates(axes: Axes, dates: Sequence[Date], shown: slice, most: int = 0) -> None:
+    """Axes that are much narrower than their picture give the `most` ticks that fit."""
+    places, most = range(shown.start, shown.stop), most or _most_ticks(axes)
     firsts = [at for at in places if dates[at].day == 1]
     years = [at for at in firsts if dates[at].month == 1]
     if len(years) > 3:

@@ -82,7 +82,10 @@ def read_series(request: Request, names: Sequence[str], constants: Sequence[str]
     if is_csv(path):
         held = [name for name in (*names, *constants) if name in headings_of(path)]
         dates, columns = tables.read_days(request, held)
-        return Series("", dates, columns)
+        # A table does not say whether its events are cold spells, but their sign does.
+        signed = columns.get("excess", columns.get("anomaly", 0))
+        is_cold = bool(np.nansum(signed * (columns.get("category", 0) > 0)) < 0)
+        return Series("", dates, columns, is_cold=is_cold)
     with SavedResult(path) as result:
         fields = {name: _daily(result, name) for name in names if name in result.names}
         fit_one_cell(request, list(fields.values()), result.grid)
@@ -144,13 +147,14 @@ def _anomalies_of_a_cell(request: Request) -> Figure:
     title = f"{_LABELS[name]}{series.place}\n{series.caption}"
     figure = canvas.new_figure(title, 10, 4.5, request.look)
     axes = figure.subplots()
-    axes.fill_between(days, 0, values, step="mid", fc=_NO_EVENT, lw=0)
+    edges = np.repeat(np.arange(len(days) + 1) - 0.5, 2)[1:-1]
+    axes.fill_between(edges, 0, values.repeat(2), fc=_NO_EVENT, lw=0)
     if (categories := series.columns.get("category")) is not None:
         colours = request.look.palette(canvas.COLD if series.is_cold else canvas.WARM)
-        width = max(64 * figure.get_figwidth() / len(days), 0.5)  # a day, in points
         for category, colour in enumerate(colours, start=1):
-            at = np.flatnonzero((categories == category) & ~np.isnan(values))
-            axes.vlines(at, 0, values[at], color=colour, lw=width, zorder=2)
+            heights = np.where(categories == category, values, np.nan).repeat(2)
+            # The outline keeps a day visible among thousands.
+            axes.fill_between(edges, 0, heights, color=colour, lw=0.4, zorder=2)
         keys = [Patch(fc=each) for each in (_NO_EVENT, *colours)]
         canvas.add_legend(figure, keys, ["no event", *canvas.CATEGORIES])
     axes.axhline(0, color="k", lw=0.8)

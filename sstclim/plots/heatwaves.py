@@ -19,7 +19,7 @@ from sstclim.core.errors import InputError, show_share
 from sstclim.core.grid import Block
 from sstclim.heatwaves.events import CATEGORY_NAMES
 from sstclim.heatwaves.point import PointHistory, history
-from sstclim.plots.canvas import at_place, labelled, printable, show_years
+from sstclim.plots.canvas import at_place, labelled, show_years
 from sstclim.plots.captions import caption, rests_on
 from sstclim.plots.curves import draw_bars, draw_record
 from sstclim.plots.maps import Marks, Panel, draw_maps
@@ -27,9 +27,10 @@ from sstclim.plots.request import MAP, Period, Request
 from sstclim.plots.view import Floats, fit_one_cell, fit_view, gather
 from sstclim.results.labels import YEARLY
 from sstclim.results.saved import Field, SavedResult
+from sstclim.trends.years import stated_days
 
-# Each label says which of the two rules its field follows.
-_STARTING, _OWN = "events that start in the year", "the year's own days in events"
+# Each label says which of the two rules its field follows. `{}` is "heatwave" or "cold spell".
+_STARTING, _OWN = "{}s that start in the year", "{} days in the year"
 _YEARLY_FIELDS = {
     "days": _OWN,
     "count": _STARTING,
@@ -39,9 +40,9 @@ _YEARLY_FIELDS = {
     "duration": f"mean duration of {_STARTING}",
     "intensity_mean": f"mean intensity of {_STARTING}",
     "intensity_max_mean": f"mean peak of {_STARTING}",
-    **{f"{name}_days": f"{name} days among {_OWN}" for name in CATEGORY_NAMES},
-    "anomaly_max": f"largest anomaly of {_OWN}",
-    "anomaly_sum": f"summed anomaly of {_OWN}",
+    **{f"{name}_days": f"{name} {_OWN}" for name in CATEGORY_NAMES},
+    "anomaly_max": f"largest anomaly on {_OWN}",
+    "anomaly_sum": f"summed anomaly on {_OWN}",
 }
 _EXTREMES = ("intensity_max", "anomaly_max")  # over several years; the others give their mean
 _LABEL_WIDTH = 44
@@ -86,7 +87,7 @@ def _years_of_a_cell(request: Request, result: SavedResult, name: str, years: Ye
         )
     values = np.array([field.read(cell.block, step).item() for step in years.steps])
     title = f"{name_of_events(is_cold(result), is_marine(result))}{place}\n{years.caption}"
-    label = _label(name, field.units)
+    label = _label(name, is_cold(result), field.units)
     return draw_bars(
         title, years.numbers, values, label, shares == 0, is_gappy(shares), request.look
     )
@@ -119,7 +120,7 @@ def _map_of_years(request: Request, result: SavedResult, name: str, years: Years
     title = f"{subject} in {show_years(years.numbers)}\n{years.caption}"
     if name != "valid_days":
         title += _gaps_in_words(*(float(np.nansum(each)) for each in (at_sea, empty, gappy)))
-    label = _label(name, field.units, is_mean=len(years.steps) > 1 and name not in _EXTREMES)
+    label = _label(name, cold, field.units, is_mean=len(years.steps) > 1 and name not in _EXTREMES)
     panel = Panel("", values, calm, carried)
     return draw_maps(title, view, [panel], label, "cold" if cold else "warm", request.look)
 
@@ -166,14 +167,16 @@ def _gaps_in_words(at_sea: float, empty: float, gappy: float) -> str:
     return lines
 
 
-def yearly_label(name: str) -> str:
-    return textwrap.fill(printable(_YEARLY_FIELDS.get(name, name)), _LABEL_WIDTH)
+def yearly_quantity(name: str, cold: bool) -> str:
+    if name not in _YEARLY_FIELDS:
+        return name
+    return _YEARLY_FIELDS[name].format("cold spell" if cold else "heatwave").capitalize()
 
 
-def _label(name: str, units: str, is_mean: bool = False) -> str:
-    quantity = f"{_YEARLY_FIELDS[name]}; mean of the years" if is_mean else _YEARLY_FIELDS[name]
-    label = labelled(quantity[0].upper() + quantity[1:], "" if name.endswith("days") else units)
-    return textwrap.fill(label.replace("(day)", "(days)"), _LABEL_WIDTH)
+def _label(name: str, cold: bool, units: str, is_mean: bool = False) -> str:
+    label = labelled(yearly_quantity(name, cold), "" if name.endswith("days") else units)
+    label = textwrap.fill(label.replace("(day)", "(days)"), _LABEL_WIDTH)
+    return f"{label},\nmean of the years" if is_mean else label
 
 
 def yearly_remarks(settings: Mapping[str, Any]) -> list[str]:
@@ -187,23 +190,25 @@ def choose_years(result: SavedResult, period: Period | None) -> Years:
     """Without a period, it takes the years that the input covered whole."""
     held = result.whole_numbers("year", range(10_000))
     start, end = (str(result.attributes.get(f"time_coverage_{at}", "")) for at in ("start", "end"))
-    searched = dict(zip(held, _stated_days(result, "sstclim_searched_days", len(held))))
+    stated = stated_days(result.path, result.attributes, "sstclim_searched_days")
+    searched = {year: stated.get(year, 365) for year in held}  # the first release does not say
     partial = _partial_years(result, searched, start, end)
-    if period is None:
-        chosen = [year for year in held if year not in partial] or held
-    elif period.is_whole_years:
-        chosen = list(range(period.first.year, period.last.year + 1))
-    else:
-        raise InputError(f"{result.path} holds whole years. Pass --period {period.first.year}.")
+    chosen = [year for year in held if year not in partial] or held
+    if period and not period.is_whole_years:
+        year = period.years(chosen)[0]
+        raise InputError(f"{result.path} holds whole years. Pass --period {year}.")
+    if period:
+        chosen = period.years(chosen)
     if not set(chosen) <= set(held):
         raise InputError(
             f"{result.path} lacks some of {period}; it has {min(held)} to {max(held)}. "
             "Check --period."
         )
-    remarks = yearly_remarks(result.provenance.settings or {})
+    settings = result.provenance.settings or {}
+    remarks, most = yearly_remarks(settings), max(searched[year] for year in chosen)
     if partial.intersection(chosen):
         remarks.append(f"the data runs only from {start} to {end}")
-    elif (most := max(searched[year] for year in chosen)) < _SHORTEST_YEAR:
+    elif most < _SHORTEST_YEAR and "days" not in settings:
         remarks.append(f"only {most} days a year were searched")
     steps = [held.index(year) for year in chosen]
     return Years(chosen, steps, [searched[year] for year in chosen], caption(result.path, *remarks))
@@ -211,9 +216,9 @@ def choose_years(result: SavedResult, period: Period | None) -> Years:
 
 def _partial_years(result: SavedResult, searched: dict[int, int], start: str, end: str) -> set[int]:
     """Gives the years of which the input, from `start` to `end`, covers only a part."""
-    if np.size(result.attributes.get("sstclim_year_days", ())) == len(searched):
-        whole = _stated_days(result, "sstclim_year_days", len(searched))
-        return {year for year, days in zip(searched, whole) if searched[year] < days or not days}
+    whole = stated_days(result.path, result.attributes, "sstclim_year_days")
+    if whole.keys() >= searched.keys():
+        return {year for year, days in searched.items() if days < whole[year] or not whole[year]}
     last_day = "12-30" if result.provenance.calendar is Calendar.DAY_360 else "12-31"
     partial = {
         year
@@ -225,12 +230,6 @@ def _partial_years(result: SavedResult, searched: dict[int, int], start: str, en
     if inner and min(inner) < _SHORTEST_YEAR:  # a season needs no whole year of input
         partial = {year for year in partial if searched[year] < min(inner)}
     return partial
-
-
-def _stated_days(result: SavedResult, name: str, years: int) -> list[int]:
-    """A file that does not say, or whose years were since cut, is taken to have whole ones."""
-    stated = np.ravel(result.attributes.get(name, ()))
-    return stated.tolist() if stated.size == years and stated.dtype.kind == "i" else [365] * years
 
 
 def is_cold(result: SavedResult) -> bool:
@@ -254,6 +253,11 @@ def events_picture(request: Request, settings: DetectSettings) -> Figure:
     flags = ["point", "period", "percentile", "category_lines", "others"]
     if settings.mean:
         flags.append("region")
+    if request.day:
+        raise InputError(
+            "--day has no meaning for temperatures, which are drawn at a --point or as their "
+            "--mean. For a day's map, plot a result of `sstclim anomaly`."
+        )
     request.allow("daily temperatures, which are drawn at a --point or as their --mean", *flags)
     if not settings.input:
         raise InputError("No input. Name a result, or temperatures; see `sstclim plot --help`.")

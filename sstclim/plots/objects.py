@@ -18,6 +18,7 @@ from sstclim.core.grid import Block, Region
 from sstclim.core.layer_axes import choose_layer
 from sstclim.plots import canvas
 from sstclim.plots.captions import caption, rests_on
+from sstclim.plots.curves import tick_dates
 from sstclim.plots.frames import Frame, frame_of
 from sstclim.plots.look import Look
 from sstclim.plots.maps import Marks, Panel, Scale, draw_maps, repaint
@@ -258,7 +259,10 @@ def _one_object(labels: _Labels, number: int, request: Request) -> Figure:
     panel = Panel("", np.where(days > 0, days, np.nan), outside)
     scale: Scale = "warm" if labels.noun == "heatwave" else "cold"
     peak = int(life.areas.argmax())
-    title += "\n" + caption("", *labels.remarks, f"largest on {dates[life.days[peak]]}")
+    remarks = [*labels.remarks, f"largest on {dates[life.days[peak]]}"]
+    if life.days[0] == 0 or life.days[-1] == len(dates) - 1:
+        remarks.append("it may reach beyond the days that were mapped")
+    title += "\n" + caption("", *remarks)
     figure = draw_maps(title, view, [panel], "Days in the object", scale, look)
     _draw_track(figure.axes[0], frame_of(view, look), life, peak)
     _draw_areas(figure, [dates[day] for day in life.days], life.areas, peak)
@@ -294,8 +298,6 @@ def _draw_areas(figure: Figure, dates: list[Date], areas: Floats, peak: int) -> 
     edges = np.arange(len(areas) + 1) - 0.5
     axes.stairs(areas / unit, edges, fill=True, color=canvas.LINES[1])
     axes.plot(peak, areas[peak] / unit, "*", ms=13, mfc="white", mec="black", clip_on=False)
-    axes.set(xlim=(edges[0], edges[-1]), ylabel=f"Area ({name})")
-    ends = sorted({0, len(dates) - 1})
-    axes.set_xticks(ends, labels=[str(dates[day]) for day in ends])
-    axes.set_xticks([at for at, date in enumerate(dates) if date.day == 1], minor=True)
+    axes.set_ylabel(f"Area ({name})")
+    tick_dates(axes, dates, slice(0, len(dates)), most=4)
     axes.spines[["top", "right"]].set_visible(False)

@@ -4,38 +4,52 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from sstclim.config import values
 from sstclim.config.settings import CommonSettings, DetectSettings
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, Date, MonthDay
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Region
-from sstclim.plots.canvas import show_years
 from sstclim.plots.look import USUAL_LOOK, Look
 
 if TYPE_CHECKING:
     from sstclim.heatwaves.point import PointHistory
     from sstclim.machine.resources import Resources
 
-_DATE = r"(\d{4})-(\d\d)-(\d\d)"
+_EARLIEST, _LATEST = Date(0, 1, 1), Date(9999, 12, 31)
 
 MAP = "region", "projection", "coastline"  # the flags that every map takes
 
 
 class Period(NamedTuple):
+    """An end that was left open lies beyond any record."""
+
     first: Date
     last: Date
+    written: str
 
     @property
     def is_whole_years(self) -> bool:
         return self.first[1:] == (1, 1) and self.last[1:] == (12, 31)
 
+    def years(self, usual: Sequence[int]) -> list[int]:
+        """An open end is that of the `usual` years."""
+        first = min(*usual, self.last.year) if self.first == _EARLIEST else self.first.year
+        last = max(*usual, first) if self.last == _LATEST else self.last.year
+        return list(range(first, last + 1))
+
     def __str__(self) -> str:
-        if self.is_whole_years:
-            return show_years((self.first.year, self.last.year))
-        return f"{self.first}..{self.last}"
+        return self.written
+
+
+class TableNotes(NamedTuple):
+    """What a result in memory knows, but the table from which it is drawn cannot record."""
+
+    settings: Mapping[str, Any]
+    units: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,7 @@ class Request:
     memory: int | None = None
     others: tuple[str, ...] = ()  # the flags of `detect` that were given
     history: Callable[[DetectSettings], PointHistory] | None = None  # follows a cell in memory
+    notes: TableNotes | None = None
     look: Look = USUAL_LOOK
 
     @functools.cached_property
@@ -74,7 +89,7 @@ class Request:
 
     def allow(self, picture: str, *flags: str) -> None:
         """Refuses any flag but those named, or it would seem to have been obeyed."""
-        allowed = ("files", "memory", "level", "others", "history", "look", *flags)
+        allowed = ("files", "memory", "level", "others", "history", "notes", "look", *flags)
         names = (each.name for each in fields(self) if each.name not in allowed)
         unused = [f"--{name}" for name in names if getattr(self, name) is not None]
         if self.look.projection and "projection" not in flags:
@@ -104,16 +119,17 @@ def read_id(text: str) -> int:
     return int(text)
 
 
-def read_period(text: str) -> Period:
-    period = None
-    if match := re.fullmatch(r"(\d{4})(?:(?:-|\.\.)(\d{4}))?", text, re.ASCII):
-        period = Period(Date(int(match[1]), 1, 1), Date(int(match[2] or match[1]), 12, 31))
-    elif match := re.fullmatch(rf"{_DATE}\.\.{_DATE}", text, re.ASCII):
-        numbers = [int(each) for each in match.groups()]
-        period = Period(Date(*numbers[:3]), Date(*numbers[3:]))
-    has_real_days = period and all(date[1:] in ANY_CALENDARS_DAYS for date in period)
-    if not period or not has_real_days or period.first > period.last:
-        raise InputError(
-            f"--period {text} is no period. Write it as 2011, 2010-2012 or 2010-10-01..2011-06-30."
-        )
-    return period
+def read_period(given: object) -> Period:
+    """Takes the forms of every command's --period."""
+    try:
+        period = values.period(values.plain(given))
+    except ValueError as error:
+        raise InputError(f"--period: {error}") from None
+    if period.is_newest_day:
+        raise InputError("A period of one day makes no picture. For a map, pass --day last.")
+    first = Date(*period.first, *_EARLIEST[len(period.first) :])
+    last = Date(*period.last, *_LATEST[len(period.last) :])
+    for end in period.first, period.last:
+        if len(end) == 3 and end[1:] not in ANY_CALENDARS_DAYS:
+            raise InputError(f"--period: no calendar has the day {Date(*end)}.")
+    return Period(first, last, str(period))

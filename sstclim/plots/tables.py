@@ -101,12 +101,15 @@ def lollipop_picture(request: Request) -> Figure:
 
 
 def area_picture(request: Request) -> Figure:
-    is_cold = request.others == ("--cold",)  # the table does not say so itself
-    request.allow("the area in events", "period", *(["others"] if is_cold else []))
+    request.allow("the area in events", "period", "cold")  # the table does not say so itself
+    settings, units = request.notes or ({}, "")
+    is_cold = "--cold" in request.others or bool(settings.get("cold"))
     dates, table = read_days(request, ["share", *_SHARES, "anomaly_mean"])
 
     kind, usual = ("cold spells", canvas.COLD) if is_cold else ("events", canvas.WARM)
-    title = f"The area in {kind}, {dates[0]} to {dates[-1]}"
+    if settings:
+        kind = name_of_events(is_cold, bool(settings.get("marine", True))).lower()
+    title = f"The area in {kind}, {dates[0]} to {dates[-1]}\n{caption('', rests_on(settings))}"
     figure, palette = canvas.new_figure(title, 10, 5.5, request.look), request.look.palette(usual)
     shares, mean = figure.subplots(2, 1, height_ratios=(3, 1), sharex=True)
     edges = np.arange(len(dates) + 1) - 0.5
@@ -126,7 +129,7 @@ def area_picture(request: Request) -> Figure:
     shares.yaxis.set_major_formatter(PercentFormatter(1))
     mean.axhline(0, color="#808080", lw=0.6)
     mean.plot(table["anomaly_mean"], color="k", lw=0.6, marker="." if len(dates) < 40 else "")
-    mean.set_ylabel("Mean anomaly")
+    mean.set_ylabel(canvas.upright(figure, canvas.labelled("Mean anomaly", units), 0.2))
     tick_dates(mean, dates, slice(0, len(dates)))
     canvas.add_legend(figure, shares.get_legend_handles_labels()[0])
     return figure

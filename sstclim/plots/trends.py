@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Block
-from sstclim.plots.canvas import labelled, show_years
+from sstclim.plots.canvas import labelled, printable, show_years
 from sstclim.plots.captions import caption
-from sstclim.plots.heatwaves import name_of_events, yearly_label, yearly_remarks
+from sstclim.plots.corals import YEARLY_STRESS
+from sstclim.plots.heatwaves import name_of_events, yearly_quantity, yearly_remarks
 from sstclim.plots.maps import Marks, Panel, draw_maps
 from sstclim.plots.request import MAP, Request
 from sstclim.plots.view import Floats, fit_view, gather
@@ -32,7 +33,8 @@ def trend_picture(request: Request) -> Figure:
             )
         if result.grid.cells == 1:
             raise InputError(
-                f"{result.path} has one cell, which makes no map. Plot its yearly maps instead."
+                f"{result.path} has the trends of one cell, which make no map. To see that cell's "
+                "years, plot the yearly result that they were fitted to."
             )
         fields = [result.field(f"{name}_{ending}") for ending in ("trend", "p", "years")]
         view = fit_view(request, result.path, result.grid, fields, panels=2)
@@ -55,8 +57,11 @@ def trend_picture(request: Request) -> Figure:
         f"{caption(result.path, *yearly_remarks(searched), method)}"
     )
     units = fields[0].units.removesuffix("year-1").strip()
-    change = labelled("Change in a decade", "days" if units == "day" else units)
-    label = f"{change}:\n{yearly_label(name)}"
+    change = labelled("change in a decade", "days" if units == "day" else units)
+    quantity = yearly_quantity(name, bool(searched.get("cold")))
+    if "dhw_max" in held:
+        quantity = YEARLY_STRESS[name][0].partition(" (")[0] if name in YEARLY_STRESS else name
+    label = f"{printable(quantity)}:\n{change}"
     too_few = Marks(np.isnan(trend) & (years > 0), "black", "under three years")
     panel = Panel("", 10 * trend, too_few, dots=Marks(p < _LEVEL, "black", f"p < {_LEVEL:g}"))
     return draw_maps(title, view, [panel], label, "difference", request.look)

@@ -90,11 +90,8 @@ class YearlyMaps:
 
     def whole_days(self, year: int) -> int:
         """Counts the days of a year or, if only a season was searched, those of its season."""
-        stated, start = np.ravel(self.attributes.get("sstclim_year_days", ())), self._end("start")
-        at = year - self._year_of(start, (), 0)  # years may have been cut away since
-        if start and stated.dtype.kind == "i" and 0 <= at < stated.size:
-            return int(stated[at])
-        return len(self._days_of(year))
+        stated = stated_days(self.name, self.attributes, "sstclim_year_days")
+        return stated[year] if year in stated else len(self._days_of(year))
 
     def spanned_days(self, year: int) -> int:
         """Counts the days of a year that lie between the first and the last of the input."""
@@ -121,6 +118,20 @@ class YearlyMaps:
         if len(end) < 2:
             return end[0] if end else default
         return end[0] - 1 if (*end[1:], *filled[len(end) - 1 :]) < self.year_start else end[0]
+
+
+def stated_days(holder: str, attributes: Mapping[str, Any], name: str) -> dict[int, int]:
+    """Reads an attribute that has a count of days for each year, or gives nothing without it.
+
+    It counts from the first year that was written, since the maps may have lost some years since.
+    """
+    stated = np.ravel(attributes.get(name, ()))
+    start = re.match(r"([0-9]{4})-([0-9]{2}-[0-9]{2})", str(attributes.get("time_coverage_start")))
+    if not start or stated.dtype.kind != "i":
+        return {}
+    year_start = (read_provenance(holder, attributes).settings or {}).get("year_start") or NEW_YEAR
+    first = int(start[1]) - 1 if start[2] < str(year_start) else int(start[1])
+    return dict(enumerate(stated.tolist(), first))
 
 
 def plain_names(names: Sequence[str], holder: str) -> list[str]:

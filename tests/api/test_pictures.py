@@ -52,6 +52,36 @@ def test_a_result_is_drawn_as_its_file_is(sst, tmp_path, function, file, keyword
     np.testing.assert_allclose(drawn(ours), drawn(theirs), atol=1e-3)
 
 
+def test_yearly_heat_stress_and_objects_are_drawn_as_their_files_are(sst, tmp_path):
+    path = tmp_path / "it.nc"
+    stress = sstclim.dhw(sst, mmm=21, yearly=path, year_start="07-01")
+    ours, theirs = (sstclim.plot(each, field="dhw_max") for each in (stress, path))
+    np.testing.assert_array_equal(drawn(ours), drawn(theirs))
+    assert ours.get_suptitle() == theirs.get_suptitle()
+    assert "on 2002-02-08" in sstclim.plot(stress.sel(time="2002-02-08")).get_suptitle()
+    path.unlink()
+    hot = xarray.concat([sst > 40, sst > 25], pandas.Index([0, 1], name="member"))
+    sstclim.track(hot, labels=path)
+    objects = sstclim.track(hot, labels=True, daily=True)
+    ours, theirs = (sstclim.plot(each, id=1, level=1) for each in (objects, path))
+    np.testing.assert_array_equal(drawn(ours), drawn(theirs))
+
+
+def test_a_result_that_xarray_has_cut_keeps_its_days_and_its_whole_years(sst):
+    season = {"days": "01-20..03-10", "year_start": "02-01"}
+    found = sstclim.detect(sst, **YEARS, **season, yearly=True, categories=True, area=True)
+    daily = sstclim.anomaly(sst, **YEARS)
+    for whole, cut, keywords in [
+        (found, found.sel(year=[2001, 2002]), {"period": 2001}),  # the others are parts
+        (found, found.sel(year=2001), {"period": 2001}),
+        (daily, daily.sel(time="2002-02-08"), {"day": "2002-02-08"}),
+    ]:
+        ours, theirs = sstclim.plot(cut), sstclim.plot(whole, **keywords)
+        np.testing.assert_array_equal(drawn(ours), drawn(theirs))
+        assert ours.get_suptitle() == theirs.get_suptitle()
+    assert "Fixed baseline of 2001" in sstclim.plot(found, kind="area").get_suptitle()
+
+
 def test_a_baseline_and_a_series_are_drawn_from_memory(sst):
     series = sst[:, 1, 1].to_series()
     baseline = sstclim.climatology(series, years=2001, preset="hobday")
@@ -71,6 +101,10 @@ def test_errors_name_keywords_and_no_temporary_file(sst):
         sstclim.plot(found, kind="yearly")
     with pytest.raises(sstclim.InputError, match="Did you mean title"):
         sstclim.plot(found, titel="")
+    with pytest.raises(sstclim.InputError, match="Did you mean limits"):
+        sstclim.plot(found, vmax=3)
+    with pytest.raises(sstclim.InputError, match="give the whole Dataset"):
+        sstclim.plot(found["daily_category"], day="2002-02-08")
 
 
 def test_html_keeps_a_users_text_as_text_and_layers_are_not_mixed(sst):

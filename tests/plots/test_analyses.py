@@ -49,7 +49,7 @@ def test_a_year_in_an_earlier_event_is_not_called_calm(plot, folder, shown_at):
     meanings = {to_hex(k.get_fc()): t.get_text() for k, t in zip(keys.get_patches(), keys.texts)}
     assert meanings[shown_at(figure, -40, 160)] == "in an event that began earlier"
     assert meanings[shown_at(figure, -30, 150)] == "no event"
-    assert "events that start in" in figure.axes[-1].get_ylabel()
+    assert "heatwaves that start in" in figure.axes[-1].get_ylabel()
 
 
 @pytest.mark.parametrize("table", ["e.csv", "e.nc"])
@@ -85,6 +85,7 @@ def test_a_fixed_thresholds_events_are_shaded(plot, folder):
     figure = plot(folder / "sst.nc", "--threshold", 11, "--point", -40, 160)
     assert "Fixed threshold of 11" in figure.texts[0].get_text()
     assert figure.axes[0].collections[0].get_paths()[0].vertices[:, 1].max() == 14
+    assert [line.get_label() for line in figure.axes[0].lines] == ["daily value", "threshold"]
 
 
 def test_bad_tables_and_requests_are_refused(command, folder):

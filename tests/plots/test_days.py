@@ -23,7 +23,7 @@ def test_the_last_days_anomaly(plot, shown_at):
     assert shown_at(figure, -10, 140) == pytest.approx(3, abs=0.05)
 
 
-@pytest.mark.parametrize("line", ["d.nc --day last", "y.nc"])
+@pytest.mark.parametrize("line", ["d.nc --day last", "d.nc", "y.nc"])
 def test_nine_degree_heating_weeks_are_alert_level_2(plot, shown_at, line):
     figure = plot(*line.split())
     assert 8 < shown_at(figure, -10, 140) < 12

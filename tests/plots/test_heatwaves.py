@@ -109,13 +109,36 @@ def test_the_first_and_last_year_of_a_season_are_whole(command, plot):
     assert caption == "Fixed baseline of 2001-2003; only 52 days a year were searched"
 
 
+def test_a_period_may_be_open_or_name_months_as_in_other_commands(command, plot, planted):
+    command("detect", "sst.nc", "--years", "2001-2002", "--yearly", "y.nc")
+    assert "in 2002-2003" in plot("y.nc", "--period", "2002..").get_suptitle()  # 2004 is a part
+    assert "in 2001-2002" in plot("y.nc", "--period", "..2002").get_suptitle()
+    detail = plot("series.csv", "--years", "2001-2002", "--period", "2003-03").axes[0]
+    assert detail.get_xlim() == (planted["2003-03-01"] - 0.5, planted["2003-03-31"] + 0.5)
+
+
+def test_a_low_picture_has_no_strip(plot, planted):
+    assert len(plot("series.csv", "--years", "2001-2002", "--size", 3.5, 3).axes) == 1
+
+
+def test_cold_spells_in_a_table_of_anomalies_have_cold_colours(command, plot, planted):
+    command("anomaly", "series.csv", "--years", "2001-2002", "--cold", "-o", "a.csv")
+    shaded = plot("a.csv").axes[0].collections[2]
+    days = np.concatenate([path.vertices[:, 0] for path in shaded.get_paths()])
+    assert to_hex(shaded.get_facecolor()[0]) == COLD[1]
+    assert (days.min(), days.max()) == (planted["2003-09-01"] - 0.5, planted["2003-09-06"] + 0.5)
+
+
 def test_bad_requests_are_refused(command, planted):
     command("detect", "sst.nc", "--years", "2001-2002", "--yearly", "y.nc", "--categories", "c.nc")
     for arguments, said in {
         "events.nc --day 03-01": "--day has no meaning",
         "y.nc --period 2000-2002": "it has 2001 to 2004",
         "y.nc --period 2003-01-05..2003-02-01": "whole years",
-        "y.nc --period 2003-2001": "is no period",
+        "y.nc --period 2003-2001": "runs backward",
+        "y.nc --period last": "pass --day last",
+        "y.nc --period 2005..": "lacks some of 2005..; it has",
+        "series.csv --years 2001-2002 --period 2003-02-31..": "no calendar has",
         "y.nc --field seas": "days, count",
         "y.nc --point -33 160": "may be land",
         "c.nc --day 03-01": "with its year",

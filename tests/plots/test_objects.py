@@ -22,6 +22,7 @@ def test_an_object_is_drawn_in_one_piece_with_its_track_and_areas(labels, plot):
     figure = plot("l.nc", "--id", 1)
     on_map, curve = figure.axes[0], figure.axes[-1]
     assert "Heatwave 1, 2001-01-01 to 2001-01-02" in figure.texts[0].get_text()
+    assert "may reach beyond" in figure.texts[0].get_text().replace("\n", " ")
     lon, lat = on_map.lines[0].get_data()
     assert (list(lon % 360), list(lat)) == ([345, 0], [0, 0])
     assert lon[1] - lon[0] == 15

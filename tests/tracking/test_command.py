@@ -124,7 +124,7 @@ def test_the_tasman_objects_are_those_of_ocetrac(outside_data, command):
 
 @pytest.mark.parametrize("backend", ["cpu", "numpy"])
 @pytest.mark.parametrize("stored", [{}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -999}])
-def test_a_fraction_above_zero_is_hot_and_its_category_is_rounded_up(backend, stored):
+def test_a_fraction_above_zero_is_hot_and_its_category_is_rounded_up(command, backend, stored):
     categories = blobs(np.random.default_rng(2), 9, 5, 8)
     whole = xarray.load_dataset(write_categories("c.nc", categories))["category"]
     (whole - 0.9).to_dataset().to_netcdf("f.nc", encoding={"category": stored})
