@@ -59,16 +59,18 @@ class SampleCount:
     def thin_share(self) -> float:
         return self._thin / max(self._cells, 1)
 
-    def warnings(self) -> list[str]:
+    def warnings(self, takes_years: bool = True) -> list[str]:
+        """A moving baseline takes no --years, so those are no way out for it."""
         if self._thin <= _TOLERATED_SHARE * self._cells:
             return []
         job, enough = self._job, -(-2 * self._possible // 3)
         part = "in the cells" if job.split == "cells" else "on the days"
         where = f" {part} of shard {job.shard}" if job.shard.count > 1 else ""
+        advice = "Choose --years with more values, pass" if takes_years else "Pass"
         return [
             f"{show_share(self._thin, self._cells)} of the cells that have a baseline "
             f"({self._thin:,} of {self._cells:,}) rest on under two thirds of their "
-            f"{self._possible:,} possible samples{where}. Choose --years with more values, pass "
+            f"{self._possible:,} possible samples{where}. {advice} "
             f"--min-samples {enough} to leave such results missing, or fill short gaps with "
             "--max-pad."
         ]

@@ -6,6 +6,7 @@ share all but a year or two, so the engine's rows stay in place and only those y
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -53,7 +54,8 @@ def sets_by_year(settings: ThresholdSettings, record: Record) -> dict[int, YearS
 
     length, whole = settings.moving, _whole_years(record)
     if len(whole) < length:
-        way_out = f"lower --moving to {len(whole)} or less" if whole else "use --years instead"
+        most = len(whole) - 1 if settings.centred and len(whole) % 2 == 0 else len(whole)
+        way_out = f"lower --moving to {most} or less" if whole else "use --years instead"
         raise InputError(
             f"The input runs from {record.first} to {record.last}, which holds "
             f"{counted(len(whole), 'whole year')}, and --moving {length} needs {length}. "
@@ -69,6 +71,26 @@ def _whole_years(record: Record) -> range:
     return range(calendar.date(days.start - 1).year + 1, calendar.date(days.stop).year)
 
 
+def _first_job(record: Record, of_sets: Sequence[Settings]) -> Job:
+    """The jobs of all sets would differ only in their years and, where days are lacking, days.
+
+    A set that lies in a break of the record has none, which is an error only if all do.
+    """
+    shared = Shard(0, 1), record.selection.bad, record.selection.cells
+    for settings in of_sets[:-1]:
+        with contextlib.suppress(InputError):
+            return make_job(record.archive, settings, *shared)
+    return make_job(record.archive, of_sets[-1], *shared)
+
+
+def _days_of(coverage: Coverage, settings: Settings) -> list[int]:
+    """Gives the days of the year that a set has a baseline for, which may be none."""
+    try:
+        return coverage.choose(settings).days
+    except InputError:
+        return []
+
+
 class SetBaselines(Preparer):
     """`maps` is [field][set × day of the year][cell], for the cells that were prepared last."""
 
@@ -76,15 +98,12 @@ class SetBaselines(Preparer):
         self, settings: Settings, sets: Sequence[YearSet], record: Record, backend: Backend
     ) -> None:
         self.sets, self._record, self._backend = sets, record, backend
-        selection, spans = record.selection, {each.span for each in sets}
+        spans = [each.span for each in sets]
         of_span = {span: dataclasses.replace(settings, years=(span[0], span[-1])) for span in spans}
-        # The jobs of all sets would differ only in their years and, where days are lacking, days.
-        self.job: Job = make_job(
-            record.archive, of_span[sets[0].span], Shard(0, 1), selection.bad, selection.cells
-        )
+        self.job = _first_job(record, list(of_span.values()))
         axis = self.job.axis
         coverage = Coverage(axis, record.archive)
-        days_of = {span: coverage.choose(its).days for span, its in of_span.items()}
+        days_of = {span: _days_of(coverage, its) for span, its in of_span.items()}
         self._days = sorted(set[int]().union(*days_of.values()))
         self.dates = self._with_leap_day([axis.dates[day] for day in self._days])
         self.dates_of = [
@@ -224,6 +243,7 @@ class SetBaselines(Preparer):
                 "rest on fewer years. Add the data, unless that is enough."
             )
         thinnest = max(range(len(self.sets)), key=lambda at: self._counts[at].thin_share)
-        for message in self._counts[thinnest].warnings():
+        takes_years = any(each.left_out is not None for each in self.sets)
+        for message in self._counts[thinnest].warnings(takes_years):
             found.append(f"In the thinnest baseline, that of {self.sets[thinnest]}, {message}")
         return found

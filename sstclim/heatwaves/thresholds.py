@@ -226,6 +226,12 @@ def thresholds_of_year_sets(consumer: Consumer[ThresholdSettings]) -> Thresholds
         sweep.observer.warned(
             f"The baseline has {unlike}, so events differ from those of Hobday's."
         )
+    dates_of = dict(zip(sets, baselines.dates_of))
+    if unjudged := [year for year, its in by_year.items() if not dates_of[its]]:
+        sweep.observer.warned(
+            f"No day of {', '.join(map(str, unjudged))} has a baseline, because its base years "
+            "lack too many days. Add those, or raise --moving."
+        )
     coding = choose_coding(settings.precision, record.archive.units, record.input_sources.values())
     if asked.max_pad:
         coding = for_padding(coding, record.archive.units)

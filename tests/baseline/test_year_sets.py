@@ -120,12 +120,34 @@ def test_a_year_without_values_and_a_thin_baseline_are_told(command):
     said = command("detect", "sst.nc", "--moving", 3).stderr
     assert "no value in 2003, 2004, so some years' baselines rest on fewer years" in said
     assert "In the thinnest baseline, that of 2002-2004, 100% of the cells" in said
+    assert "--years" not in said  # which --moving would refuse
+
+
+@pytest.mark.parametrize("season", [(), ("--days", "06-01..08-31")])
+@pytest.mark.parametrize(
+    ("empty", "unjudged"), [((2003, 2004), [2005]), ((2001, 2002), [2000, 2001, 2002, 2003])]
+)
+def test_a_break_as_long_as_the_baseline_costs_only_the_years_that_it_judges(
+    command, empty, unjudged, season
+):
+    values, dates = record(3)
+    values[[date.year in empty for date in dates]] = np.nan
+    write_sst("sst.nc", values, FIRST)
+    said = command("detect", "sst.nc", "--moving", 2, *season).stderr
+    assert f"No day of {', '.join(map(str, unjudged))} has a baseline" in said
+    found = departures(command, "--moving", 2, *season)
+    assert np.isnan(found[:, [date.year in unjudged for date in dates]]).all()
+    judged = [date.year == 2006 for date in dates]
+    expected = departures(command, "--years", "2004-2005", *season)[:, judged]
+    assert np.isfinite(expected).any()
+    assert found[:, judged].tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         ("--moving 7", "holds 6 whole years, and --moving 7 needs 7. Add years, or lower"),
+        ("--moving 7 --centred", "lower --moving to 5 or less"),
         ("--moving 4 --centred", "Pass --moving 5"),
         ("--years 2001-2003 --centred", "Add --moving"),
         ("--moving 3 --years 2001-2003", "--moving and --years each choose"),
