@@ -20,11 +20,15 @@ Chosen = TypeVar("Chosen", bound=CommonSettings)
 
 
 class _Quiet(Terminal):
-    """The runs of a thousand stations would each say what they do."""
+    """The runs of a thousand stations would each say what they do, so only the first does."""
+
+    _has_layer_spoken = False
 
     def told(self, line: str) -> None:
-        if self._settings.verbose or not line.startswith("Layer "):
+        is_of_layer = line.startswith("Layer ")
+        if self._settings.verbose or not (is_of_layer and self._has_layer_spoken):
             super().told(line)
+        self._has_layer_spoken |= is_of_layer
 
 
 def run_each(

@@ -62,6 +62,10 @@ class ResourceError(SstclimError, RuntimeError):
     exit_status = 3
 
 
+class MemoryBudgetError(ResourceError):
+    """A step would not fit in the memory that the job may take."""
+
+
 class SstclimWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
 

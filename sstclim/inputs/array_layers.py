@@ -34,6 +34,8 @@ from sstclim.inputs.levels import (
 from sstclim.inputs.netcdf_library import as_texts
 from sstclim.inputs.variables import ATTRIBUTES, CONTEST_NAME, Refusal, Variable, Wanted
 
+_SECONDS_IN = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+
 Others = Mapping[str, xarray.DataArray]  # the variables beside an array, by name
 Places = tuple["xarray.DataArray | None", "xarray.DataArray | None"]  # its latitude and longitude
 
@@ -208,11 +210,22 @@ def layers_along(
 
 
 def _labels(coordinate: xarray.DataArray, dimension: str) -> Labels | None:
+    if coordinate.dtype.kind == "m" and dimension:
+        coordinate = _as_numbers(coordinate)
     if coordinate.dtype.kind in "mM":
         return None
     values = np.ravel(coordinate.values)
     found = values.tolist() if coordinate.dtype.kind in "iuf" else as_texts(values)
     return labels_of(as_variable(coordinate), dimension, found)
+
+
+def _as_numbers(durations: xarray.DataArray) -> xarray.DataArray:
+    """Gives such a coordinate as a forecast's lead times as its file would hold it."""
+    units = durations.encoding.get("units")
+    units = units if units in _SECONDS_IN else "days"
+    numbers = durations.values / np.timedelta64(_SECONDS_IN[units], "s")
+    attributes = {**durations.attrs, "units": units}
+    return xarray.DataArray(numbers, dims=durations.dims, name=durations.name, attrs=attributes)
 
 
 def _levels(array: xarray.DataArray, dim: Hashable | None) -> list[Level]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import gc
 import json
 import os
@@ -17,14 +18,21 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from sstclim import _native
 from sstclim._version import __version__
 from sstclim.config import values
 from sstclim.config.settings import MACHINE, MESSAGES, CommonSettings, flag, options_of
 from sstclim.config.values import OneOfAll
-from sstclim.core.errors import LISTENER, InputError, NoValuesError, SstclimError, show_bytes
+from sstclim.core.errors import (
+    LISTENER,
+    InputError,
+    MemoryBudgetError,
+    NoValuesError,
+    SstclimError,
+    show_bytes,
+)
 from sstclim.core.files import digest, writing
 from sstclim.core.layer_axes import Layers
 from sstclim.core.locks import Share
@@ -38,6 +46,9 @@ from sstclim.machine.resources import Resources
 from sstclim.results import report
 from sstclim.results.labels import Fingerprint, holds_result
 from sstclim.results.parts import share_of
+
+if TYPE_CHECKING:
+    from sstclim.baseline.planning import Plan
 
 T = TypeVar("T")
 
@@ -122,7 +133,9 @@ def run_layers(
                     changes = {"level": OneOfAll(number), **folders.paths(number)}
                     changes.update(reports.path(number), **({"compress": 0} if compress else {}))
                     with voice.of_layer(number, folders.shown(number)) as run:
-                        run.result = run_layer(changes, chunks.before(number, resources), voice)
+                        run.result = chunks.run(
+                            number, resources, functools.partial(run_layer, changes), voice
+                        )
                     folders.mark(number, is_empty=number in voice.empty)
                     if resident_bytes() > collected_at + _MOST_GARBAGE_BYTES:
                         gc.collect()  # or a run's buffers would count against the next one
@@ -296,6 +309,11 @@ class _Voice(Observer):
     def told(self, line: str) -> None:
         self._observer.told(self._where([self._number]) + self._reworded(line))
 
+    def planned(self, plan: Plan, output_types: str) -> None:
+        from sstclim.baseline.messages import headline
+
+        self.told(headline(plan))
+
     def advanced(self, done: int, total: int) -> None:
         steps = 1000  # for each layer
         done = self._finished * steps + done * steps // max(total, 1)
@@ -343,10 +361,24 @@ class _Chunks:
                 self._groups[number] = tuple(at // side for at, side in zip(places, storage.shape))
         self.order = sorted(range(found.layers.total), key=self._groups.__getitem__)
 
-    def before(self, number: int, resources: Resources) -> Resources:
+    def run(
+        self,
+        number: int,
+        resources: Resources,
+        run_layer: Callable[[Resources, Observer], T],
+        voice: Observer,
+    ) -> T:
+        """Keeping chunks only saves time, so it gives way to a layer that needs the memory."""
+        if self._is_shared:
+            with contextlib.suppress(MemoryBudgetError):
+                return run_layer(self._leaving_room(number, resources), voice)
+            self._forget()
+            self._is_shared, self._was_short, self._room = False, True, 0
+            gc.collect()
+        return run_layer(resources, voice)
+
+    def _leaving_room(self, number: int, resources: Resources) -> Resources:
         """Gives a layer's resources. The first of a group leaves room for what it inflates."""
-        if not self._is_shared:
-            return resources
         if self._groups[number] != self._group:
             self._forget()
             self._group, self._room = self._groups[number], int(resources.room() * _KEPT_SHARE)
@@ -361,11 +393,12 @@ class _Chunks:
     def __enter__(self) -> _Chunks:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if self._is_shared:
             self._forget()
-        if self._was_short:
+        if self._was_short and not error_type:
+            room = f"only {show_bytes(self._room)}" if self._room > 0 else "none"
             self._observer.told(
-                f"Each chunk of the input holds several layers. Only {show_bytes(self._room)} of "
-                "them could be kept in memory, so the others were inflated for each layer."
+                f"Each chunk of the input holds several layers. Memory could keep {room} of them, "
+                "and those not kept were inflated for each layer."
             )

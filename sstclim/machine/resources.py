@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from sstclim.config.settings import CommonSettings
 from sstclim.config.values import Shard
-from sstclim.core.errors import ResourceError, show_bytes
+from sstclim.core.errors import MemoryBudgetError, ResourceError, show_bytes
 from sstclim.machine.limits import (
     Limits,
     affinity_cpus,
@@ -87,14 +87,14 @@ class Resources:
         """Gives the resources of a step whose advice must also cover the steps that follow it."""
         return replace(self, later_bytes=self.later_bytes + later_bytes)
 
-    def shortage(self, needed_bytes: int, advised_bytes: int = 0) -> ResourceError:
+    def shortage(self, needed_bytes: int, advised_bytes: int = 0) -> MemoryBudgetError:
         """Gives the error for a job that does not fit in memory.
 
         It advises `advised_bytes` where the least that might do would be too slow, or is not known.
         """
         advised_bytes = max(needed_bytes, advised_bytes) + self.later_bytes + _VARYING_BYTES
         allowed = show_bytes(max(self.memory - self.callers_bytes, 0))
-        return ResourceError(
+        return MemoryBudgetError(
             f"This job needs at least {_megabytes(needed_bytes - self.callers_bytes)} MB of "
             f"memory, and {self.memory_source} allows {allowed}. {self._way_to(advised_bytes)}"
         )

@@ -12,6 +12,8 @@ import pytest
 import sstclim
 from sstclim import _native
 from sstclim.layered import stacking
+from sstclim.machine.limits import resident_bytes
+from sstclim.sweep.extraction import Extraction
 
 xr = pytest.importorskip("xarray")
 pd = pytest.importorskip("pandas")
@@ -266,6 +268,40 @@ def test_a_chunk_of_several_layers_is_read_and_inflated_once(command):
     assert read == [True, True, False, False]  # the second member lies in the first one's chunks
     assert _native.kept_chunks() == (0, 0)
     np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
+
+
+@pytest.mark.parametrize("needed", [700_000_000, 2_000_000_000])
+def test_kept_chunks_give_way_to_a_layer_that_needs_their_memory(command, monkeypatch, needed):
+    def open_products(self):
+        self.sweep.resources.require(needed)
+        real(self)
+
+    real, sst = Extraction.open_products, ocean(years=1)
+    monkeypatch.setattr(Extraction, "open_products", open_products)
+    sst.to_netcdf("all.nc", encoding={"sst": {"zlib": True, "chunksizes": (9, 2, 2, 2)}})
+    memory = resident_bytes() + 1_000_000_000
+    job = "extract", "all.nc", "--level", "all", "--memory", f"{memory // 10**6}MB"
+    if needed < 1_000_000_000:
+        assert "Memory could keep none of them" in command(*job).stdout
+        np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
+    else:
+        assert f"--memory allows {memory // 10**6 / 1000:.1f} GB" in command(*job, status=3).stderr
+    assert _native.kept_chunks() == (0, 0)
+    assert not hidden()
+
+
+@pytest.mark.parametrize("job", ["run", "detect"])
+def test_the_first_layer_says_which_baseline_it_rests_on(command, job):
+    ocean().to_netcdf("all.nc")
+    said = command(job, "all.nc", "--level", "all", *BASE, "--detrend", "-o", "out.nc").stdout
+    assert said.count("2001-2002, detrended over 2001-2003") == 1
+
+
+def test_lead_times_keep_their_coordinate():
+    leads = np.array([36, 48], "m8[h]").astype("m8[ns]")
+    sst = ocean(years=1).rename(depth="lead").assign_coords(lead=leads)
+    found = sstclim.extract(sst, level="all").lead
+    assert (found.values.tolist(), found.units) == ([1.5, 2], "days")
 
 
 @pytest.mark.parametrize("as_file", [False, True])
