@@ -13,6 +13,8 @@ from sstclim.core.errors import InputError
 
 CONTEST_NAME = "data"
 
+# An extract is called `sst` whatever it holds, so this attribute says if that is no sea's.
+NOT_MARINE = "sstclim_not_marine"
 # No other attribute is read, so files that differ only in others count as having one header.
 ATTRIBUTES = (
     "_FillValue",
@@ -41,6 +43,7 @@ ATTRIBUTES = (
     "valid_max",
     "valid_min",
     "valid_range",
+    NOT_MARINE,
 )
 
 _NAMES = ("sst", "analysed_sst", "sea_surface_temperature", "sosstsst", "sstk", "thetao", "tos")
@@ -54,7 +57,8 @@ _OTHER_QUANTITY = re.compile(
     r"|(^|_)(so|sos|sss|psal|salt|chla?|o2|ph|wdir|wspd|uo|vo|ssh|sla|zos|ice|siconc)($|[_ ])"
 )
 _NOT_SEA = re.compile(
-    r"air|atmos|dew|soil|land|lake|river|stream|气温"
+    r"air|atmos|dew|soil|land|lake|river|stream|气温|ice_(surface_)?temp"
+    r"|^(2m_temperature|temperature_2m|skin_temperature|apparent_temperature)"
     r"|(^|[\W_])(t2m\w*|m[nx]2t|tas(max|min)?|t_?(max|min|mean|avg)|t[gnx]|skt|atmp|lsw?t)($|[\W_])"
 )
 # What programs call a variable or a column that nobody has named.
@@ -173,6 +177,8 @@ def may_be_temperature(variable: Variable) -> bool:
 def is_marine(variable: Variable) -> bool:
     """Says whether it is a sea's temperature. One that is only called `temp` is taken to be."""
     name, standard_name = variable.name.lower(), variable.text("standard_name").lower()
+    if NOT_MARINE in variable.attributes:
+        return False
     if is_sst(variable) or "sst" in name:
         return True
     if _NOT_SEA.search(name) or (standard_name and not standard_name.startswith("sea_")):

@@ -19,6 +19,7 @@ from sstclim.core.outputs import Kind
 from sstclim.core.storage import Coding
 from sstclim.inputs.netcdf_header import IS_INPUT
 from sstclim.inputs.selection import choose_coding
+from sstclim.inputs.variables import NOT_MARINE
 from sstclim.machine.threads import Team
 from sstclim.results.labels import EXTRACT, result_kind
 from sstclim.results.product import Product, Variable
@@ -85,6 +86,8 @@ class Extraction(Consumer[ExtractSettings]):
         described = record.measured(f"{of_what}{archive.variable}")
         if archive.means:
             described["cell_methods"] = "area: mean"
+        if not archive.is_marine:
+            described[NOT_MARINE] = "true"
         if coding.shift is not None:
             decoding = next(iter(record.sources.values())).file.layout.decoding
             described.update(scale_factor=decoding.scale, add_offset=decoding.offset)

@@ -69,4 +69,5 @@ def test_axes_are_never_guessed(variables, message, tmp_path, read):
 def test_only_the_temperatures_of_a_sea_are_marine():
     marine = ["sst", "thetao", "temp", "data", "WTMP", "Water temp"]
     others = ["t2m", "tasmax", "Air temp", "ATMP", "lake_temperature", "salinity", "tmax"]
+    others += ["2m_temperature", "temperature_2m_max", "skin_temperature", "sea_ice_temperature"]
     assert [name for name in marine + others if is_marine(labelled(name))] == marine

@@ -61,7 +61,9 @@ def test_events_in_air_temperature_are_not_called_marine(command, plot, planted)
     run = command("detect", *search, "-o", "e.nc", "--yearly", "y.nc", "--categories", "c.nc")
     assert "cold spell" in run.stdout + run.stderr
     assert "marine" not in (run.stdout + run.stderr).lower()
-    for path in "e.nc", "y.nc", "c.nc":
+    command("extract", "sst.nc", "-o", "part.nc")
+    command("detect", "part.nc", *search[1:], "-o", "of-part.nc")
+    for path in "e.nc", "y.nc", "c.nc", "of-part.nc":
         assert b"marine cold" not in Path(path).read_bytes()
     for arguments in ("y.nc",), (*search, "--point", -43, 150):
         assert plot(*arguments).texts[0].get_text().startswith("Cold spells")
