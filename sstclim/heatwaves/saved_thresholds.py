@@ -25,6 +25,7 @@ from sstclim.heatwaves.thresholds import (
     choose_percentile,
     departures,
     empty_maps,
+    show_extent,
 )
 from sstclim.inputs.archive import Archive
 from sstclim.inputs.levels import show_depth
@@ -64,8 +65,8 @@ def saved_thresholds(saved: SavedClimatology, consumer: Consumer[ThresholdSettin
     days = sorted(offered.intersection(record.days_of_year))
     if not days:
         raise InputError(
-            f"{saved.path} has only {show_season(offered, record.archive.calendar)}, and the input "
-            f"runs from {record.first} to {record.last}. Compute a climatology of those days."
+            f"{saved.path} has only {show_season(offered, record.archive.calendar)}, and the "
+            f"{show_extent(record)}. Compute a climatology of those days."
         )
 
     percentile, level = None, 0

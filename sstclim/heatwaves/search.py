@@ -25,6 +25,7 @@ from sstclim.heatwaves.thresholds import (
     choose_percentile,
     compute_thresholds,
     fixed_thresholds,
+    show_extent,
     thresholds_of_year_sets,
 )
 from sstclim.inputs.selection import STEP, choose_coding, for_padding
@@ -128,8 +129,8 @@ class Search(Consumer[SettingsType]):
         self.rows = np.array(list(self._rows_of_days(wanted)), np.int32)
         if not wanted:
             raise InputError(
-                f"The input runs from {self.record.first} to {self.record.last}, and has no day "
-                f"of --days {self._season}. Choose other days."
+                f"The {show_extent(self.record)}, and has no day of --days {self._season}. "
+                "Choose other days."
             )
         if left_out := [days[at] for at in np.flatnonzero(self.rows < 0) if days[at] in wanted]:
             sweep.observer.warned(self._left_out(left_out))

@@ -337,6 +337,13 @@ def choose_percentile(
     return chosen
 
 
+def show_extent(record: Record) -> str:
+    """Says which days are asked for. It reads on from "the"."""
+    first, last = record.period_dates
+    what = "input" if record.period == record.input_days else "chosen period"
+    return f"{what} runs from {first} to {last}"
+
+
 def _listed(percentiles: Sequence[float]) -> str:
     return ", ".join(f"{each:g}" for each in percentiles)
 

@@ -17,7 +17,11 @@ _SEPARATORS = "\t;|,"  # the comma is last, since it also occurs inside numbers 
 _MOST_BYTES = 64 << 20  # a century of hourly values is half of this
 _MOST_LISTED = 20
 _OTHER_FORMATS = (
-    ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a workbook or an archive", "Save the sheet as CSV."),
+    (
+        (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+        "a workbook or an archive",
+        "Save the sheet as CSV, or unpack the archive.",
+    ),
     (NETCDF_SIGNATURES, "NetCDF", "Give it a name ending in .nc."),
 )
 # A time stays with its date, and units in brackets with their heading.

@@ -202,7 +202,10 @@ def _report(
     asked["period"] = settings.period and str(settings.period)
     if "year_start" in asked:
         asked["year_start"] = str(asked["year_start"])
-    heading = {"settings": {**asked, **(consumer.recipe() if consumer else {})}}
+    recipe = consumer.recipe() if consumer else {}
+    if (recipe.get("baseline") or {}).get("detrend"):  # a saved trend applies without the flag
+        asked["detrend"] = True
+    heading = {"settings": {**asked, **recipe}}
     work = {
         "backend": (consumer.backend if consumer else on_host(settings)).name,
         "first_day": str(record.period_dates[0]),

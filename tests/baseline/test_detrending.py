@@ -198,6 +198,14 @@ def test_a_saved_baseline_judges_later_days_as_a_computed_one(case, command, sav
     assert found.equals(expected)
 
 
+def test_a_report_does_not_deny_a_saved_trend(case, command):
+    command("run", case[0], "--years", "2001-2002", "--detrend", "-o", "b.nc")
+    command("detect", case[0], "--climatology", "b.nc", "--report", "r.json")
+    settings = json.loads(Path("r.json").read_text())["settings"]
+    assert settings["baseline"]["detrend"]
+    assert settings["detrend"]
+
+
 def test_the_engines_of_the_search_agree(case, command):
     for name, its in ("own", "cpu"), ("other", "numpy"):
         flags = *SEARCH, "--region", 140, 140.5, -10, -10, "--backend", its

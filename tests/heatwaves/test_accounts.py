@@ -197,6 +197,7 @@ def test_shards_and_periods_give_the_rows_of_one_whole_run(command):
         ("--threshold 300", "looks like kelvin, and the input is read in °C. Give it as 26.85"),
         ("--threshold nan", "--threshold"),
         ("--threshold 11 --days 06-01..08-31", "has no day of --days 06-01..08-31"),
+        ("--threshold 11 --days 06-01..08-31 --period last", "The chosen period runs from"),
         ("--threshold 11 --yearly y.nc --year-start 02-29", "not every year has 02-29"),
         ("--threshold 11 --area a.nc", "must end in .csv"),
         ("--threshold 11 -o a.csv --area a.csv", "would replace the file of --output"),
