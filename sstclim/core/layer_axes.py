@@ -189,7 +189,8 @@ def layers_of_table(count: int, columns: Sequence[Labels], dimension: str) -> La
     if count < 2:
         return Layers()
     varying = [each for each in columns if len(set(map(show_value, each.values))) > 1]
-    distinct = [each._replace(values=tuple(dict.fromkeys(each.values))) for each in varying]
+    slowest_first = sorted(varying, key=_first_change, reverse=True)
+    distinct = [each._replace(values=tuple(dict.fromkeys(each.values))) for each in slowest_first]
     crossed = Layers(
         tuple((each.dimension, len(each.values)) for each in distinct), tuple(distinct)
     )
@@ -198,12 +199,17 @@ def layers_of_table(count: int, columns: Sequence[Labels], dimension: str) -> La
         if all(
             few.values[at[few.dimension]] == each.values[number]
             for number, at in enumerate(places)
-            for few, each in zip(distinct, varying)
+            for few, each in zip(distinct, slowest_first)
         ):
             return crossed
-    telling = (each.dimension for each in distinct if len(each.values) == count)
+    telling = (each.dimension for each in varying if len(set(each.values)) == count)
     dimension = next(telling, "layer" if varying else dimension)
     return Layers(((dimension, count),), tuple(c._replace(dimension=dimension) for c in varying))
+
+
+def _first_change(column: Labels) -> int:
+    first = show_value(column.values[0])
+    return next(at for at, value in enumerate(column.values) if show_value(value) != first)
 
 
 def layer_in_table(number: int, columns: Sequence[Labels]) -> Layer:

@@ -297,6 +297,15 @@ def test_the_first_layer_says_which_baseline_it_rests_on(command, job):
     assert said.count("2001-2002, detrended over 2001-2003") == 1
 
 
+def test_a_table_with_every_member_at_every_depth_has_a_dimension_for_each(command):
+    sst = ocean(members=3, years=1).isel(member=[0, 2], lat=[0], lon=[0])
+    sst.to_netcdf("all.nc")
+    command("extract", "all.nc", "--level", "all", "-o", "table.csv")
+    command("extract", "table.csv", "--level", "all", "-o", "back.nc")
+    found = opened("back.nc").sst.squeeze().transpose("time", "member", "depth")
+    np.testing.assert_allclose(found, sst.squeeze(), atol=1e-5)
+
+
 def test_lead_times_keep_their_coordinate():
     leads = np.array([36, 48], "m8[h]").astype("m8[ns]")
     sst = ocean(years=1).rename(depth="lead").assign_coords(lead=leads)
