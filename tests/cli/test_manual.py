@@ -56,7 +56,7 @@ def inputs(tmp_path_factory):
         (folder / "glorys").mkdir()
         column = sea.isel(lat=[0], lon=[0]).expand_dims(depth=[0.5, 10.0], axis=1)
         column.depth.attrs["units"] = "m"
-        column.to_netcdf(folder / "glorys/thetao.nc")
+        column.rename(sst="thetao").to_netcdf(folder / "glorys/thetao.nc")
     for name in "series.csv", "sst_WA.csv", "reef.csv":
         write_rows(folder / name, "t,temp", DAYS, series)
     write_rows(folder / "mooring.csv", "t,temp,temp_qc", DAYS, series, ending=",1")
