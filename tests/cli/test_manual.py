@@ -6,6 +6,7 @@ A page's `sh` and `python` blocks are run in order, in a folder that holds only 
 
 import re
 import shlex
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = (
     *("tutorial", "recipes", "baselines", "heatwaver", "method", "heatwaves", "anomalies"),
     *("corals", "trends", "tracking", "regions", "missing", "inputs", "stations", "levels", "zarr"),
-    *("outputs", "commands", "configuration", "validation", "large-jobs"),
+    *("outputs", "commands", "configuration", "validation", "large-jobs", "plots", "python"),
 )
 DAYS = np.arange("1982-01-01", "2017-01-01", dtype="datetime64[D]")
 STARTS = np.arange(30, len(DAYS), 120)  # of the heatwaves, which last five days
@@ -71,22 +72,27 @@ def inputs(tmp_path_factory):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run_and_find_the_planted_heatwaves(command, inputs, page):
     given = {each.name: each for each in inputs.iterdir()}
-    if page == "anomalies":
+    if page in ("anomalies", "plots", "python"):
         given["tasman.nc"] = inputs / "oisst/sst.nc"
     for name, path in given.items():
         if page != "recipes" or name != "series.csv":  # they extract their own
             Path(name).symlink_to(path)
-    if page == "zarr":
+    if page == "plots":
+        pytest.importorskip("cartopy")
+    if page in ("zarr", "python"):
         pytest.importorskip("zarr")
         with xarray.open_dataset("oisst/sst.nc") as sea:
             sea.to_zarr("sst.zarr")
 
-    assert "sh" in dict(blocks(page))
+    assert blocks(page)
+    names = {}
     for language, block in blocks(page):
         if language == "yaml":
             Path("sstclim.yaml").write_text(block)
         elif language == "python":
-            exec(block, {})
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "1 day is absent")  # from buoy.csv
+                exec(block, names)
         elif language == "sh":
             for arguments in commands(block):
                 warned = command(*arguments).stderr
@@ -124,6 +130,8 @@ def test_the_recipes_quote_the_real_results(command, outside_data):
     assert (worst["date"], round(float(worst["share"]), 2)) == ("2016-03-06", 0.91)
     gained = 10 * read_variables("trend.nc")["days_trend"]
     assert (round(np.nanmin(gained)), round(np.nanmax(gained))) == (4, 36)
+    (days,) = (row for row in read_table("trend.csv") if row["field"] == "days")
+    assert (round(float(days["trend"]), 1), round(float(days["error"]), 1)) == (3.4, 1.6)
     largest = max(read_table("objects.csv"), key=lambda row: float(row["area_days_km2"]))
     quoted = largest["id"], largest["date_start"], largest["date_end"]
     assert quoted == ("106", "2015-09-09", "2016-05-12")
