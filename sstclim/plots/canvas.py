@@ -42,7 +42,8 @@ ALERT_COLOURS = (
     *("#dff4f7", "#fff27a", "#fdb338", "#f0602b"),
     *("#c01420", "#861a6e", "#4a1478", "#14072b"),
 )
-OBJECTS = (*LINES, "#f0e442", "#882255", "#999933", "#aa88ee", "#44ccbb")
+# The first is not blue, or a heatwave that fills the map would look like calm sea.
+OBJECTS = (*LINES[1:], LINES[0], "#f0e442", "#882255", "#999933", "#aa88ee", "#44ccbb")
 
 DRAWING_BYTES = 32 << 20  # for fonts, axes and pixels
 
