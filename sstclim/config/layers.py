@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sstclim.config import values
 from sstclim.config.advice import meant_setting
-from sstclim.config.settings import (
+from sstclim.config.settings import flag, (
     RIVALS,
     CommonSettings,
     Option,
@@ -91,7 +91,8 @@ def _read_layer(
         layer["backend"] = "gpu"
     for (key, other), what in RIVALS.items():
         if layer.get(key) is not None and layer.get(other) is not None:
-            raise InputError(f"{places[other]}: {key} chooses {what} too. Drop one of the two.")
+            rival = flag(key) if places[key] == flag(key) else key
+            raise InputError(f"{places[other]}: {rival} chooses {what} too. Drop one of the two.")
     if layer.get("quiet") and layer.get("verbose"):
         raise InputError(f"{places['quiet']}: it contradicts verbose. Drop one of the two.")
     return layer

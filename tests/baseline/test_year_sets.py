@@ -152,6 +152,7 @@ def test_a_break_as_long_as_the_baseline_costs_only_the_years_that_it_judges(
         ("--years 2001-2003 --centred", "Add --moving"),
         ("--moving 3 --years 2001-2003", "--moving and --years each choose"),
         ("--moving 3 --leave-one-out", "--moving and --leave-one-out each choose"),
+        ("--moving 3 --level all --depth 10", "--depth: --level chooses a level too"),
         ("--moving 3 --climatology b.nc", "a saved climatology is named too"),
         ("--moving 3 --threshold 20", "a fixed threshold is given too"),
         ("--leave-one-out", "needs two base years or more"),
