@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from sstclim.config import values
 from sstclim.config.advice import meant_setting
-from sstclim.config.settings import flag, (
+from sstclim.config.settings import (
     RIVALS,
     CommonSettings,
     Option,
     Settings,
     all_options,
+    flag,
     options_of,
 )
 from sstclim.config.values import plain, show
