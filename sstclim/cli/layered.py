@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sstclim.cli.terminal import Terminal
 from sstclim.config.settings import CommonSettings
@@ -15,6 +15,9 @@ from sstclim.core.outputs import Kind
 from sstclim.layered.run import Survey, run_layers
 from sstclim.machine.progress import Observer
 from sstclim.machine.resources import Resources
+
+if TYPE_CHECKING:
+    from sstclim.baseline.planning import Plan
 
 Chosen = TypeVar("Chosen", bound=CommonSettings)
 
@@ -29,6 +32,11 @@ class _Quiet(Terminal):
         if self._settings.verbose or not (is_of_layer and self._has_layer_spoken):
             super().told(line)
         self._has_layer_spoken |= is_of_layer
+
+    def planned_layer(self, plan: Plan, where: str) -> None:
+        from sstclim.baseline.messages import headline
+
+        self.told(where + headline(plan))
 
 
 def run_each(

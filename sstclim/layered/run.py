@@ -310,9 +310,7 @@ class _Voice(Observer):
         self._observer.told(self._where([self._number]) + self._reworded(line))
 
     def planned(self, plan: Plan, output_types: str) -> None:
-        from sstclim.baseline.messages import headline
-
-        self.told(headline(plan))
+        self._observer.planned_layer(plan, self._where([self._number]))
 
     def advanced(self, done: int, total: int) -> None:
         steps = 1000  # for each layer

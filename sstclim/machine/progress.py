@@ -42,6 +42,9 @@ class Observer:
     def planned(self, plan: Plan, output_types: str) -> None:
         """A baseline is about to be computed."""
 
+    def planned_layer(self, plan: Plan, where: str) -> None:
+        """The baseline of one layer is about to be computed. `where` names that layer."""
+
     def advanced(self, done: int, total: int) -> None:
         """Both numbers count cells times days."""
 
