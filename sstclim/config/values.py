@@ -313,7 +313,7 @@ def _end_of_period(value: object) -> End:
     if not typed:
         return ()
     match = _match(_DATE, typed) or _match(r"([0-9]{4})([0-9]{2})([0-9]{2})", typed)
-    if not match or not int(match[1]):
+    if not match:
         raise ValueError(f"{show(value)} is no year, month or date. {_PERIODS}")
     end = tuple(int(number) for number in match.groups() if number)
     if not all(1 <= number <= most for number, most in zip(end[1:], (12, 31))):

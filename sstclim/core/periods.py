@@ -53,6 +53,11 @@ class Period:
     def _numbered(self, end: End, calendar: Calendar) -> range:
         """Returns the days of a year, of a month or of a date."""
         year, months = end[0], end[1:2] or (1, 12)
+        if _day(calendar, year, 1, 1) is None:
+            raise InputError(
+                f"--period {self}: the {calendar.value} calendar has no year {year}. Give another "
+                "year, or leave that end out."
+            )
         if len(end) < 3:
             last = max(filter(None, (_day(calendar, year, months[-1], n) for n in range(28, 32))))
             return range(calendar.day(year, months[0], 1), last + 1)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sstclim.heatwaves.point import PointHistory
     from sstclim.machine.resources import Resources
 
-_EARLIEST, _LATEST = Date(0, 1, 1), Date(9999, 12, 31)
+_EARLIEST, _LATEST = Date(-1, 1, 1), Date(10_000, 12, 31)  # a model's calendar has a year 0
 
 MAP = "region", "projection", "coastline"  # the flags that every map takes
 

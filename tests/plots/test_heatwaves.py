@@ -119,6 +119,21 @@ def test_a_period_may_be_open_or_name_months_as_in_other_commands(command, plot,
     assert detail.get_xlim() == (planted["2003-03-01"] - 0.5, planted["2003-03-31"] + 0.5)
 
 
+@pytest.mark.parametrize("calendar", ["noleap", "360_day"])
+def test_a_period_may_begin_in_the_year_0_of_a_model(command, plot, calendar):
+    values = ocean((2001, 1, 1), 4 * 365)[1]
+    write_series("sst.nc", values, date_range((0, 7, 1), len(values), calendar), lat=LAT, lon=LON)
+    command("detect", "sst.nc", "--years", "1-2", "--yearly", "y.nc")
+    for period in "0000-0002", "0000..0002", "0000-01-01..0002-12-31":
+        assert "in 0-2" in plot("y.nc", "--period", period).get_suptitle()
+    assert "in 1-2" in plot("y.nc", "--period", "..0002").get_suptitle()  # the year 0 is a part
+    plot("sst.nc", "--years", "1-2", "--point", LAT[0], LON[0], "--period", "0000")
+
+    command("extract", "sst.nc", "--period", "0000", "-o", "first.nc")
+    with netCDF4.Dataset("first.nc") as first:
+        assert len(first["time"]) == (184 if calendar == "noleap" else 180)
+
+
 def test_a_low_picture_has_no_strip(plot, planted):
     assert len(plot("series.csv", "--years", "2001-2002", "--size", 3.5, 3).axes) == 1
 

@@ -40,6 +40,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sstclim.SstclimWarning")
         ((datetime.datetime(2011, 3, 5, 12), None), "2011-03-05.."),
         (np.datetime64("2011-03-05T12", "ns"), "2011-03-05"),
         ("Last", "last"),
+        ("0000-0005", "0000..0005"),
     ],
 )
 def test_a_period_is_read_as_people_write_it(typed, meant):
@@ -47,7 +48,7 @@ def test_a_period_is_read_as_people_write_it(typed, meant):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2015-16", "2012-2010", "..", "", "01/02/2011", "06-01..08-31", "0000", (1, 2, 3)]
+    "typed", ["2015-16", "2012-2010", "..", "", "01/02/2011", "06-01..08-31", (1, 2, 3)]
 )
 def test_what_is_no_period_is_refused(typed):
     with pytest.raises(ValueError, match="Write"):
@@ -59,6 +60,7 @@ def test_what_is_no_period_is_refused(typed):
     [
         ("1999", "1999 lies outside the input, which runs from 2001-01-01 to 2001-03-01"),
         ("2001-03-02..", "lies outside the input"),
+        ("0000-2001", "the standard calendar has no year 0"),
         ("2001-02-29", "the standard calendar has no 2001-02-29"),
         ("2001-01-11..2001-01-12", "has none of the days from 2001-01-11 to 2001-01-12"),
     ],
