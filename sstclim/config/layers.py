@@ -63,7 +63,8 @@ def _read_file(config: object, options: Mapping[str, Option]) -> tuple[str | Non
     except ValueError as error:
         raise InputError(f"config: {error}") from None
     others = all_options().keys() - options.keys()
-    entries = (Given(*entry) for entry in read_entries(path) if entry[0] not in others)
+    path_keys = [key for key, option in options.items() if values.takes_paths(option.read)]
+    entries = (Given(*entry) for entry in read_entries(path, path_keys) if entry[0] not in others)
     return path, _read_layer(entries, options, suggested=all_options())
 
 

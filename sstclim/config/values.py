@@ -5,6 +5,7 @@ Each reader takes text or a Python value, and raises ValueError with the cause a
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import re
@@ -200,7 +201,7 @@ def some_of(*names: str) -> Callable[[object], tuple[str, ...]]:
 
 def or_auto(read: Callable[[object], object]) -> Callable[[object], object]:
     """Also take `auto`, with which a flag returns a key of the file to its default."""
-    return lambda value: None if text(value) == "auto" else read(value)
+    return functools.wraps(read)(lambda value: None if text(value) == "auto" else read(value))
 
 
 class Shard(NamedTuple):
@@ -248,6 +249,11 @@ def temperature_or_path(value: object) -> float | str:
 
 def paths(value: object) -> tuple[str, ...]:
     return tuple(map(_path_or_url, items(value)))
+
+
+def takes_paths(read: Callable[[object], object]) -> bool:
+    """Says whether one of these readers is for a path, with or without `or_auto`."""
+    return getattr(read, "__wrapped__", read) in (path, paths, temperature_or_path)
 
 
 def _path_or_url(value: object) -> str:

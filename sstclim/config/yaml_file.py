@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import yaml
 
@@ -18,18 +18,23 @@ from sstclim.core.files import UNICODE, decode_text
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 4_000_000  # room to list 100 years of daily files
-_PATH_KEYS = ("input", "output", "report", "climatology", "yearly", "categories")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _FORM = "Write one `key: value` a line."
 _QUOTE = "Put a value that starts with * or & in quotes."
 
 
-def read_entries(path: str) -> list[tuple[str, object, str]]:
-    """Gives each key, its value (None if it is blank), and its place for messages."""
+def read_entries(path: str, path_keys: Container[str]) -> list[tuple[str, object, str]]:
+    """Gives each key, its value (None if it is blank), and its place for messages.
+
+    The environment's variables are filled in within the values of `path_keys`.
+    """
     source = _read_text(path)
     events = yaml.parse(source, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     try:
-        return list(_entries(path, events))
+        return [
+            (key, _expand(value, where) if key in path_keys else value, where)
+            for key, value, where in _entries(path, events)
+        ]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, source, error) from None
     except yaml.YAMLError:
@@ -69,8 +74,6 @@ def _entries(path: str, events: Iterator[yaml.Event]) -> Iterator[tuple[str, obj
                 value = _value(events, where)
                 if key == "version":
                     _check_version(value, where)
-                elif key in _PATH_KEYS:
-                    yield key, _expand(value, where), where
                 else:
                     yield key, value, where
         elif isinstance(event, yaml.NodeEvent) and getattr(event, "value", None) != "":

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sstclim.config.layers import from_keywords
-from sstclim.config.settings import Settings
+from sstclim.config.layers import from_keywords, read_keywords
+from sstclim.config.settings import DetectSettings, DhwSettings, Settings, TrackSettings, options_of
 from sstclim.core.calendars import MonthDay
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Region
@@ -107,6 +107,33 @@ def test_paths_are_expanded_as_a_shell_would(load, monkeypatch):
     monkeypatch.setenv("SCRATCH", "/scratch")
     found = load("input:\n- ~/a\n- $SCRATCH/b\n- ${SCRATCH}2/$$c\n- near")
     assert found.input == ("/home/me/a", "/scratch/b", "/scratch2/$c", "near")
+
+
+@pytest.mark.parametrize("kind", [Settings, DetectSettings, DhwSettings, TrackSettings])
+def test_every_key_that_names_a_file_is_expanded(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCRATCH", "/scratch")
+    config, options = tmp_path / "job.yaml", options_of(kind)
+    keys = {
+        key for key, each in options.items() if "FILE" in each.metavar or each.metavar == "PATH"
+    }
+    if kind is not Settings:
+        keys -= {"output", "report"}  # which in a file are those of `run`
+    keys = {key for key in keys if not kind.ignores_in_file(key)}
+    config.write_text("".join(f"{key}: $SCRATCH/{key}.nc\n" for key in keys))
+    found = read_keywords(kind, {"config": config})
+    assert len(keys) > 1
+    assert {key: getattr(found, key) for key in keys} == {key: f"/scratch/{key}.nc" for key in keys}
+
+
+def test_a_variable_may_hold_the_number_for_mmm(tmp_path, monkeypatch):
+    monkeypatch.setenv("MMM", "28.5")
+    (tmp_path / "job.yaml").write_text("mmm: $MMM")
+    assert read_keywords(DhwSettings, {"config": tmp_path / "job.yaml"}).mmm == 28.5
+
+
+def test_names_and_the_paths_of_other_commands_are_not_expanded(load, monkeypatch):
+    monkeypatch.delenv("UNSET", raising=False)
+    assert load("variable: $UNSET\nlabels: $UNSET/labels.nc").variable == "$UNSET"
 
 
 def test_the_settings_in_a_report_are_a_configuration(load):
