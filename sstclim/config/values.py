@@ -235,6 +235,12 @@ def path(value: object) -> str:
         raise ValueError(f"{Url(found)} is a URL, which only a Zarr input may be. Name a file.")
     if re.search(r"[\x00-\x1f]", found):
         raise ValueError(f"{show(found)} has a control character. Write folders with /, not \\.")
+    try:
+        os.fsencode(found)
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"{show(found)} cannot be a file's name in this locale. Set LC_ALL=C.UTF-8."
+        ) from None
     return os.path.expanduser(found)
 
 

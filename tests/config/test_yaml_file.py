@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -153,3 +156,14 @@ EXPECTED = {
 def test_each_example_means_what_its_comments_say(path):
     found = from_keywords(config=path)
     assert {key: getattr(found, key) for key in EXPECTED[path.stem]} == EXPECTED[path.stem]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file names are always UTF-8")
+def test_a_path_that_the_locale_cannot_spell_is_refused_with_its_cause(tmp_path):
+    (tmp_path / "sstclim.yaml").write_text("input: bou\u00e9e.csv", "utf-8")
+    plain = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "sstclim", "run"]
+    done = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "line 1, input" in done.stderr
+    assert "LC_ALL=C.UTF-8" in done.stderr
