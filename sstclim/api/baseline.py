@@ -46,10 +46,10 @@ from sstclim.config.layers import from_keywords
 from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.calendars import MonthDay
-from sstclim.core.errors import InputError, NoValuesError
+from sstclim.core.errors import InputError, NoValuesError, counted
 from sstclim.core.files import Scratch
-from sstclim.core.grid import Block
 from sstclim.core.outputs import Outputs
+from sstclim.core.periods import show_dates
 from sstclim.engines.backends import start_backend
 from sstclim.layered.run import Survey
 from sstclim.machine.progress import Warner
@@ -219,18 +219,18 @@ class Climatology(ReadOnly):
     def __repr__(self) -> str:
         if self.layers:
             return f"<Climatology of {self._stacked[0].layers}>"
-        days, rows, cols = self.seas.shape
+        days, cells = counted(len(self.doy), "day"), self._job.grid.description
         percentiles = ", ".join(f"P{each:g}" for each in self.percentile)
         detrended = "" if self.trend is None else ", detrended"
         period = f"{self.years[0]}-{self.years[1]}{detrended}"
-        return f"<Climatology {period}: mean, {percentiles}; {days} days, {rows} x {cols} cells>"
+        return f"<Climatology {period}: mean, {percentiles}; {days}, {cells}>"
 
     def _repr_html_(self) -> str:
         first, last = (MonthDay(self.month[at], self.day[at]) for at in (0, -1))
         detrended = "" if self.trend is None else ", detrended"
         facts = {
             "thresholds": ", ".join(f"P{each:g}" for each in self.percentile),
-            "days": f"{len(self.doy)}, from {first} to {last}",
+            "days": f"{len(self.doy)} ({show_dates(first, last)})",
             "cells": markup.extent(self.lat, self.lon),
             "layers": str(self._stacked[0].layers) if self.layers else "",
             "units": self.units,
@@ -293,7 +293,7 @@ class Climatology(ReadOnly):
 
     def _write_into(self, files: Destination) -> None:
         job = self._job
-        block = Block(0, job.grid.rows, 0, job.grid.cols)
+        block = job.grid.block
         thresholds = [self.thresh] if len(self.percentile) == 1 else list(self.thresh)
         counts = [] if self.count is None else [self.count]
         arrays: list[NDArray[Any]] = [self.seas, *thresholds, *counts]

@@ -41,7 +41,7 @@ from sstclim.api.layered import (
 from sstclim.config.layers import read_keywords
 from sstclim.config.settings import DetectSettings
 from sstclim.core.calendars import Calendar
-from sstclim.core.errors import InputError, counted
+from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch
 from sstclim.heatwaves.detection import Detection
 from sstclim.heatwaves.products import DATES
@@ -255,19 +255,17 @@ class Heatwaves(ReadOnly):
         return len(self.events["cell"])
 
     def __repr__(self) -> str:
-        return f"<Heatwaves {self.time[0]} to {self.time[-1]}: {counted(len(self), self._kind)}>"
+        return markup.found_line(self, self._kind)
 
     def _repr_html_(self) -> str:
         facts = {
-            "days": f"{self.time[0]} to {self.time[-1]}",
-            "cells": markup.extent(self.lat, self.lon),
             "units": self.units,
             "attributes": markup.shapes(self, "events", "yearly", "categories", "area"),
         }
         layers = [] if self._stacked is None else layers_of_dataset(self._stacked).dimensions
         shown = [name for name in (*layers, *_SHOWN) if name in self.events]
         table = markup.largest(self.events, "intensity_cumulative", shown)
-        return markup.summary(counted(len(self), self._kind), facts, table)
+        return markup.found_summary(self, self._kind, facts, table)
 
     @with_keywords(PictureKeywords, PICTURE_HELP)
     def plot(self, **settings: Unpack[PictureKeywords]) -> Figure:

@@ -5,13 +5,26 @@ from __future__ import annotations
 import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sstclim.core.errors import counted
+from sstclim.core.periods import show_dates
+
 _ROWS = 5
 _LEFT = ' style="text-align: left"'
+
+
+class Found(Protocol):
+    """The events or the objects of some days and cells."""
+
+    time: NDArray[Any]
+    lat: NDArray[np.float64]
+    lon: NDArray[np.float64]
+
+    def __len__(self) -> int: ...
 
 
 def summary(heading: str, facts: Mapping[str, str], table: str = "") -> str:
@@ -22,6 +35,17 @@ def summary(heading: str, facts: Mapping[str, str], table: str = "") -> str:
         if fact
     )
     return f"<div><p><b>{html.escape(heading)}</b></p><table>{rows}</table>{table}</div>"
+
+
+def found_line(result: Found, noun: str) -> str:
+    days = show_dates(result.time[0], result.time[-1])
+    return f"<{type(result).__name__} {days}: {counted(len(result), noun)}>"
+
+
+def found_summary(result: Found, noun: str, facts: Mapping[str, str], table: str) -> str:
+    """Says how many were found, when and where, before the other `facts`."""
+    days, cells = show_dates(result.time[0], result.time[-1]), extent(result.lat, result.lon)
+    return summary(counted(len(result), noun), {"days": days, "cells": cells, **facts}, table)
 
 
 def largest(columns: Mapping[str, NDArray[Any]], by: str, shown: Sequence[str]) -> str:

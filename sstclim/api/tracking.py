@@ -36,7 +36,7 @@ from sstclim.api.keywords import (
 from sstclim.config.layers import read_keywords
 from sstclim.config.settings import TrackSettings
 from sstclim.core.calendars import Calendar
-from sstclim.core.errors import InputError, counted
+from sstclim.core.errors import InputError
 from sstclim.core.files import LIBRARY_LOCK, writing
 from sstclim.machine.progress import Warner
 from sstclim.results.labels import CATEGORIES
@@ -194,16 +194,12 @@ class Objects(ReadOnly):
         return len(self.objects["id"])
 
     def __repr__(self) -> str:
-        return f"<Objects {self.time[0]} to {self.time[-1]}: {counted(len(self), 'object')}>"
+        return markup.found_line(self, "object")
 
     def _repr_html_(self) -> str:
-        facts = {
-            "days": f"{self.time[0]} to {self.time[-1]}",
-            "cells": markup.extent(self.lat, self.lon),
-            "attributes": markup.shapes(self, "objects", "daily", "labels"),
-        }
+        facts = {"attributes": markup.shapes(self, "objects", "daily", "labels")}
         table = markup.largest(self.objects, "area_days_km2", _SHOWN)
-        return markup.summary(counted(len(self), "object"), facts, table)
+        return markup.found_summary(self, "object", facts, table)
 
     @with_keywords(PictureKeywords, PICTURE_HELP)
     def plot(self, **settings: Unpack[PictureKeywords]) -> Figure:

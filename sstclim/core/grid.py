@@ -40,6 +40,10 @@ class Grid:
         return self.rows * self.cols
 
     @property
+    def description(self) -> str:
+        return "1 cell" if self.cells == 1 else f"{self.rows} x {self.cols} cells"
+
+    @property
     def block(self) -> Block:
         return Block(0, self.rows, 0, self.cols)
 

@@ -83,4 +83,9 @@ def _written(end: End) -> str:
 
 def show_days(days: range, calendar: Calendar) -> str:
     """Writes consecutive days as in "2010-10-01 to 2011-06-30"."""
-    return f"{calendar.date(days[0])} to {calendar.date(days[-1])}"
+    return show_dates(calendar.date(days[0]), calendar.date(days[-1]))
+
+
+def show_dates(first: object, last: object) -> str:
+    """A single day is written once."""
+    return str(first) if first == last else f"{first} to {last}"

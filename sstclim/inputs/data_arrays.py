@@ -41,7 +41,14 @@ from sstclim.inputs.decoding import make_attributes
 from sstclim.inputs.instruments import Track
 from sstclim.inputs.measures import Stated, stated_areas
 from sstclim.inputs.times import Times, out_of_range
-from sstclim.inputs.variables import Refusal, Variable, Wanted, choose_variable, may_be_temperature
+from sstclim.inputs.variables import (
+    Refusal,
+    Variable,
+    Wanted,
+    choose_variable,
+    may_be_temperature,
+    refusals_about,
+)
 from sstclim.machine.limits import resident_bytes
 
 _CENSUS_BYTES = 32 << 20  # that are loaded at a time
@@ -72,7 +79,7 @@ def _describe_array(
 ) -> Described:
     array, wanted = choose_array(source, settings.variable), Wanted.of(settings)
     variable = as_variable(array)
-    try:
+    with refusals_about(arrays.subject_of(variable)):
         if array.dtype.kind not in "biuf":
             raise Refusal(f"holds {array.dtype}, and no real numbers. Convert it first.")
         cells, region = _choose_cells(array, source, settings)
@@ -91,8 +98,6 @@ def _describe_array(
         times, bounds_note = _with_bounds(_read_times(coordinate), coordinate, others)
         if choice is None:
             array, choice = one_level(array, time, find_places(array, time), wanted)
-    except Refusal as refusal:
-        raise InputError(f"{arrays.subject_of(variable)} {refusal}") from None
     picking = arrays.Picking(choice, (*notes, bounds_note), wanted.daily_stat)
     return Described(array, variable, time, times, picking, cells)
 
@@ -179,10 +184,8 @@ def choose_array(source: xarray.DataArray | xarray.Dataset, name: str | None) ->
             raise InputError(f"variable is {name}, but the array is {source.name}. Leave it out.")
         return source
     by_name = {str(key): array for key, array in source.data_vars.items()}
-    try:
+    with refusals_about("The Dataset"):
         chosen = choose_variable({key: as_variable(each) for key, each in by_name.items()}, name)
-    except Refusal as refusal:
-        raise InputError(f"The Dataset {refusal}") from None
     return by_name[chosen.name]
 
 

@@ -58,8 +58,7 @@ class _Labels:
         self.noun = "cold spell" if is_cold else "heatwave"
         request.resources.require(canvas.DRAWING_BYTES + working_bytes(self.grid))
         self._ids = result.field("id", *places, saved.time_dimension)
-        self._whole = Block(0, self.grid.rows, 0, self.grid.cols)
-        self.sea = result.field("sea", *places).read(self._whole, *self._layer).ravel() > 0
+        self.sea = result.field("sea", *places).read(self.grid.block, *self._layer).ravel() > 0
         if result.dimensions("objects_begun") != (*places, saved.time_dimension):
             raise result.malformed("its objects_begun does not run along its layers and days")
         with result.dataset() as dataset:
@@ -82,7 +81,7 @@ class _Labels:
         """Yields each day of an object with its cells."""
         first, found = int(np.searchsorted(self._begun, number)), False
         for day in range(first, len(self.dates)):
-            ids = self._ids.read(self._whole, *self._layer, self._steps[day])
+            ids = self._ids.read(self.grid.block, *self._layer, self._steps[day])
             if not (cells := np.flatnonzero(ids == number)).size:
                 break
             found = True
