@@ -49,7 +49,7 @@ def headline(plan: Plan) -> str:
 def _part_of_mask(job: Job) -> str:
     """A mask's description is that of the whole job, of which a shard may have a block."""
     if job.grid.cells < job.whole.grid.cells and job.selection.cells.chosen.description:
-        return f"{job.grid.rows} x {job.grid.cols} cells of the box around "
+        return f"{job.grid.description} of the box around "
     return ""
 
 
@@ -92,7 +92,7 @@ def describe_plan(plan: Plan, output_types: str, owed: Owed | None = None) -> st
     written = to_write * struct.calcsize(f"={output_types}")
     unsmoothed = ", as hidden days that are then smoothed" if job.smooths_later else ""
 
-    chosen = job.selection.cells.chosen.description or f"{grid.rows} x {grid.cols} cells"
+    chosen = job.selection.cells.chosen.description or grid.description
     if settings.region or settings.point or settings.mask or grid.cells < job.whole.grid.cells:
         chosen += f" of {archive.grid.rows} x {archive.grid.cols}"
     as_shard = f", as shard {job.shard}" if job.shard.count > 1 else ""
@@ -199,7 +199,7 @@ def work_done(outcome: Outcome) -> tuple[str, str]:
     job, output = outcome.plan.job, outcome.output
     what = counted(len(job.result_days) - output.kept_days, "day")
     if job.grid.cells < job.whole.grid.cells:
-        what += f" of {job.grid.rows} x {job.grid.cols} cells"
+        what += f" of {job.grid.description}"
     also = f", and kept {output.kept_days:,} from before" if output.kept_days else ""
     if job.days and output.kept_share > (len(job.days) - len(output.owed_days)) / len(job.days):
         also = f", and kept {math.floor(100 * output.kept_share)}% of the work from before"
@@ -216,7 +216,7 @@ def job_total(outcome: Outcome) -> str:
     size = days * grid.cells * struct.calcsize(f"={output.result_types or output.types}")
     return (
         f"The job is complete: {job.shard.count:,} shards gave {counted(days, 'day')} of "
-        f"{grid.rows} x {grid.cols} cells, {show_bytes(size)} in all, to {job.settings.output}."
+        f"{grid.description}, {show_bytes(size)} in all, to {job.settings.output}."
     )
 
 

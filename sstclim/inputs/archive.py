@@ -155,7 +155,7 @@ def open_archive(settings: CommonSettings, resources: Resources) -> Archive:
         file = settings.config or "a YAML file, and name that with --config"
         raise InputError(
             f"No input. Name SST files or their folder, or set `input` in {file}. "
-            "`sstclim demo` makes some."
+            "`sstclim demo` makes some, and `sstclim --help` lists the commands."
         )
 
     def foresee(first: DataFile, days: int) -> None:

@@ -137,7 +137,7 @@ def _onto(grid: Grid, inside: NDArray[np.bool_], own: Grid) -> NDArray[np.bool_]
     is_part = min(grid.cells, own.cells) <= np.count_nonzero(cells != ABSENT)
     if not is_part:
         raise Refusal(
-            f"is on another grid: it has {own.rows} x {own.cols} cells and {show_span(own)}, and "
+            f"is on another grid: it has {own.description} and {show_span(own)}, and "
             f"the input has {grid.rows} x {grid.cols} and {show_span(grid)}. Regrid it, or give "
             "its polygons."
         )

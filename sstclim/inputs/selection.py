@@ -75,7 +75,8 @@ class Selection:
     @property
     def description(self) -> str:
         """Says which cells of which variable it holds."""
-        cells = self.cells.chosen.description or f"{self.grid.rows} x {self.grid.cols} cells"
+        whole = "one series" if self.grid.cells == 1 else self.grid.description
+        cells = self.cells.chosen.description or whole
         return f"{cells} of {self.archive.subject}"
 
     @property

@@ -159,7 +159,7 @@ def _describe_mean(cells: Cells) -> Chosen:
     recipe = {**chosen.recipe, "mean": True}
     if "chosen_cells" not in recipe:
         recipe["chosen_cells"] = digest_of_cells(grid, b"")
-    of_what = chosen.description or f"{grid.rows} x {grid.cols} cells"
+    of_what = chosen.description or grid.description
     return Chosen(b"", recipe, f"the mean of {of_what}", chosen.warnings)
 
 

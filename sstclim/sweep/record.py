@@ -230,7 +230,7 @@ def make_record(archive: Archive, settings: SweepSettings, reach: Reach, bad: Ba
     selection = select(archive, settings, cells, archive.days, expected, bad)
     if selection.sources.keys().isdisjoint(period):
         raise InputError(
-            f"The input has none of the days from {show_days(period, archive.calendar)}. "
+            f"The input has none of the days asked for ({show_days(period, archive.calendar)}). "
             "Add their files, or choose another --period."
         )
     record = Record(selection, whole, period, selection.sources, year_start, settings.season)

@@ -25,6 +25,7 @@ from sstclim.config.settings import (
 from sstclim.core.errors import counted, show_bytes
 from sstclim.core.files import Scratch, digest
 from sstclim.core.outputs import Output, Outputs
+from sstclim.core.periods import show_dates
 from sstclim.engines.backends import on_host
 from sstclim.inputs.archive import Archive
 from sstclim.inputs.selection import BadFiles, refuse_gaps_if_strict, skipping_bad_files
@@ -174,11 +175,9 @@ def _announce(consumer: Consumer[Any], schedule: Schedule) -> None:
     shard, verb = resources.shard, consumer.verb
     opening = f"Shard {shard}: {verb}" if shard.count > 1 else verb.capitalize()
     backend = schedule.devices.backend if schedule.devices else consumer.backend
-    first, last = record.period_dates
     observer.told(
-        f"{opening} {first} to {last}, {record.selection.description}{consumer.details()}; "
-        f"{backend}, "
-        f"{counted(schedule.threads, 'thread')}"
+        f"{opening} {show_dates(*record.period_dates)}, {record.selection.description}"
+        f"{consumer.details()}; {backend}, {counted(schedule.threads, 'thread')}"
     )
     if schedule.visits > 1.3:
         observer.told(

@@ -23,7 +23,7 @@ from sstclim.core.extras import import_optional
 from sstclim.core.files import Scratch, digest
 from sstclim.core.grid import Grid
 from sstclim.core.outputs import Outputs
-from sstclim.core.periods import show_days
+from sstclim.core.periods import show_dates, show_days
 from sstclim.machine.limits import peak_resident_bytes
 from sstclim.machine.progress import Observer
 from sstclim.machine.resources import Resources
@@ -147,7 +147,7 @@ class _Run:
         first, last = (source.saved.date(at) for at in (self.period[0], self.period[-1]))
         layers = len(source.numbers)
         self._observer.told(
-            f"Tracking {first} to {last}, {source.grid.rows} x {source.grid.cols} cells"
+            f"Tracking {show_dates(first, last)}, {source.grid.description}"
             f"{f' in {layers} layers' if layers > 1 else ''}"
             f"{', around the globe' if self._geography.seam.wraps else ''}; "
             f"{self._backend}, {counted(self._threads, 'thread')}"
@@ -240,7 +240,7 @@ class _Run:
         period = range(*np.searchsorted(saved.days, [days.start, days.stop]).tolist())
         if not period:
             raise InputError(
-                f"{path} has none of the days from {show_days(days, saved.calendar)}. "
+                f"{path} has none of the days asked for ({show_days(days, saved.calendar)}). "
                 "Choose another --period."
             )
         return period
@@ -325,9 +325,9 @@ class _Run:
             return
         before, after = min(self._gaps)
         first = show_days(range(before + 1, after), self._source.saved.calendar)
-        which = "the first from" if len(self._gaps) > 1 else "from"
+        which = "the first being " if len(self._gaps) > 1 else ""
         gaps = counted(len(self._gaps), "gap")
-        message = f"{self._source.path} has {gaps} in its days, {which} {first}"
+        message = f"{self._source.path} has {gaps} in its days, {which}{first}"
         if self._settings.strict:
             raise InputError(f"{message}. Choose another --period, or leave out --strict.")
         self._observer.warned(f"{message}. A gap ends every object, and marks it as truncated.")

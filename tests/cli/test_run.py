@@ -88,6 +88,7 @@ def test_bad_input_is_named_and_leaves_nothing(command, files, spoil, said, outp
     ("arguments", "status", "said"),
     [
         ((), 2, "No input"),
+        ((), 2, "`sstclim --help` lists the commands"),
         (("nowhere",), 2, "nowhere does not exist"),
         (("in", "--window", 10), 2, "odd"),
         (("in", "--windw", 9), 2, "Did you mean --window?"),

@@ -62,7 +62,7 @@ def test_what_is_no_period_is_refused(typed):
         ("2001-03-02..", "lies outside the input"),
         ("0000-2001", "the standard calendar has no year 0"),
         ("2001-02-29", "the standard calendar has no 2001-02-29"),
-        ("2001-01-11..2001-01-12", "has none of the days from 2001-01-11 to 2001-01-12"),
+        ("2001-01-11..2001-01-12", "none of the days asked for (2001-01-11 to 2001-01-12)"),
     ],
 )
 def test_a_period_outside_the_record_is_an_error(command, period, cause):
@@ -70,6 +70,13 @@ def test_a_period_outside_the_record_is_an_error(command, period, cause):
     said = command("detect", "sst.nc", "--climatology", "base.nc", "--period", period, status=2)
     assert cause in said.stderr
     assert sorted(os.listdir()) == ["base.nc", "sst.nc"]
+
+
+def test_one_day_of_one_series_is_announced_as_such(command):
+    write_sst("sst.nc", np.full(60, 10.0)), write_baseline("base.nc")
+    said = command("anomaly", "sst.nc", "--climatology", "base.nc", "--period", "last").stdout
+    assert said.startswith("Comparing 2001-03-01, one series of sst")
+    assert "1 x 1" not in command("plan", "sst.nc").stdout + command("run", "sst.nc").stdout
 
 
 def test_a_period_that_the_record_has_in_part_is_told_of(command):
