@@ -10,13 +10,10 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <tuple>
 
 namespace sstclim {
 namespace {
 
-// A file's path, size and time, and a chunk's offset in it.
-using ChunkKey = std::tuple<std::string, int64_t, int64_t, uint64_t>;
 constexpr size_t kBytesAnEntry = 320;
 
 struct {
@@ -25,6 +22,8 @@ struct {
   std::atomic<size_t> most_bytes{0};
   KeptChunks totals{};
 } store;
+
+}  // namespace
 
 std::shared_ptr<const KeptChunk> find_chunk(const ChunkKey& key) {
   const std::lock_guard<std::mutex> lock(store.mutex);
@@ -43,8 +42,11 @@ void offer_chunk(const ChunkKey& key, const char* data, size_t size, bool shuffl
   }
   auto chunk = std::make_shared<const KeptChunk>(KeptChunk{std::string(data, size), shuffled});
   const std::lock_guard<std::mutex> lock(store.mutex);
-  store.chunks.emplace(key, std::move(chunk));
+  const bool is_new = store.chunks.emplace(key, std::move(chunk)).second;
+  if (!is_new) store.totals.bytes -= size + kBytesAnEntry;  // two threads had inflated it
 }
+
+namespace {
 
 enum Filter { kDeflate = 1, kShuffle = 2, kFletcher32 = 3 };
 
@@ -138,6 +140,8 @@ void keep_chunks(size_t most_bytes) {
   const std::lock_guard<std::mutex> lock(store.mutex);
   store.chunks.clear(), store.totals = {}, store.most_bytes = most_bytes;
 }
+
+size_t room_for_chunks() { return store.most_bytes; }
 
 KeptChunks kept_chunks() {
   const std::lock_guard<std::mutex> lock(store.mutex);

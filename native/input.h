@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "libdeflate.h"
@@ -88,7 +89,12 @@ struct KeptChunks {
 };
 // Forgets all, and keeps up to so many bytes from now on.
 void keep_chunks(size_t most_bytes);
+size_t room_for_chunks();  // what `keep_chunks` was given
 KeptChunks kept_chunks();
+// A file's path, size and time, and a chunk's offset in it. A Zarr array has its chunk's number.
+using ChunkKey = std::tuple<std::string, int64_t, int64_t, uint64_t>;
+std::shared_ptr<const KeptChunk> find_chunk(const ChunkKey& key);
+void offer_chunk(const ChunkKey& key, const char* data, size_t size, bool shuffled);
 
 // An input while one item reads it. Every method throws a Failure rather than return less.
 class OpenInput {

@@ -1,6 +1,7 @@
 // sstclim._native: turns Python's descriptions of work into jobs. sstclim/_native.pyi has the
 // types.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -192,6 +193,30 @@ std::tuple<size_t, size_t> count_thin(nb::handle sums, int64_t possible) {
   return {known, thin};
 }
 
+ChunkKey chunk_key(nb::tuple key) {
+  return {text(key[0]), nb::cast<int64_t>(key[1]), nb::cast<int64_t>(key[2]),
+          nb::cast<uint64_t>(key[3])};
+}
+
+// Gives a kept chunk's bytes without a copy. They outlive its being forgotten.
+nb::object view_of_chunk(nb::tuple key) {
+  using Shared = std::shared_ptr<const KeptChunk>;
+  const Shared chunk = find_chunk(chunk_key(key));
+  if (!chunk) return nb::none();
+  const nb::capsule owner(new Shared(chunk),
+                          [](void* held) noexcept { delete static_cast<Shared*>(held); });
+  return nb::cast(nb::ndarray<nb::numpy, const uint8_t>(
+      reinterpret_cast<const uint8_t*>(chunk->bytes.data()), {chunk->bytes.size()}, owner));
+}
+
+void offer_buffer(nb::tuple key, nb::handle bytes) {
+  const ChunkKey known = chunk_key(key);
+  const size_t size = nb::len(bytes);
+  const char* data = address(bytes, size);
+  const nb::gil_scoped_release released;
+  offer_chunk(known, data, size, false);
+}
+
 void bind_inputs(nb::module_& module) {
   nb::class_<Form>(module, "Form")
       .def("__init__",
@@ -262,6 +287,9 @@ NB_MODULE(_native, module) {
     return names;
   });
   module.def("keep_chunks", keep_chunks);
+  module.def("room_for_chunks", room_for_chunks);
+  module.def("find_chunk", view_of_chunk);
+  module.def("offer_chunk", offer_buffer);
   module.def("kept_chunks", [] {
     const KeptChunks kept = kept_chunks();
     return nb::make_tuple(kept.bytes, kept.turned_away);

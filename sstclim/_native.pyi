@@ -5,12 +5,16 @@ from typing import Any
 
 _Triple = Sequence[int]  # time, row, column
 _Day = tuple[int, Input | None, Sequence[int]]  # year, input, time steps
+_ChunkKey = tuple[bytes, int, int, int]  # an array's path, size and time, and a chunk's number
 _Patch = tuple[memoryview, int, int, int, int]  # from, offset, bytes, rows, stride
 
 def address(buffer: Any) -> int: ...
 def instruction_sets() -> list[str]: ...
 def keep_chunks(most_bytes: int, /) -> None: ...
 def kept_chunks() -> tuple[int, int]: ...  # their bytes, and how many found no room
+def room_for_chunks() -> int: ...  # what `keep_chunks` was given
+def find_chunk(key: _ChunkKey, /) -> Any | None: ...  # a read-only NumPy array of bytes
+def offer_chunk(key: _ChunkKey, content: Any, /) -> None: ...  # copies a buffer of bytes
 def add_totals(sums: bytearray, totals: memoryview, /) -> None: ...
 def count_thin(sums: bytearray, possible: int, /) -> tuple[int, int]: ...  # all cells, thin ones
 

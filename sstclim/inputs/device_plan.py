@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from sstclim import _native
 from sstclim.core.errors import counted, show_bytes
 from sstclim.core.grid import Cutout
 from sstclim.core.storage import DEFLATE, FLETCHER32, SHUFFLE, Chunked, DataFile, InStore, Source
-from sstclim.inputs.reader import along, chunk_geometry, missing_numbers
+from sstclim.inputs.reader import along, chunk_geometry, layers_in_a_chunk, missing_numbers
 from sstclim.machine.devices import MOST_ROOM, may_use_devices, preload
 from sstclim.machine.resources import Resources
 
@@ -46,6 +47,7 @@ class Inflation(NamedTuple):
     total_bytes: int
     largest_chunk: int
     further_pieces: int = 0  # beyond the first of each chunk
+    layers_a_chunk: int = 1
 
     def host_seconds(self, threads: int) -> float:
         return max(self.total_bytes / threads, self.largest_chunk) / _THREAD_RATE
@@ -55,8 +57,13 @@ class Inflation(NamedTuple):
         return self.largest_chunk / _ONE_CHUNK_RATE + self.total_bytes / _DEVICE_RATE
 
     def pays(self, threads: int) -> bool:
-        """Says whether a device saves more time than starting it takes."""
-        return self.host_seconds(threads) > _START_SECONDS + self.device_seconds
+        """Says whether a device saves more time than starting it takes.
+
+        A device inflates a chunk for each layer. The host does so once, if it has room to keep all.
+        """
+        is_kept = self.layers_a_chunk > 1 and self.total_bytes <= _native.room_for_chunks()
+        sharers = self.layers_a_chunk if is_kept else 1
+        return self.host_seconds(threads) / sharers > _START_SECONDS + self.device_seconds
 
     def least_room(self, streams: int) -> int:
         """Each load must hold a chunk, as inflated and as large as it can be stored."""
@@ -135,6 +142,7 @@ def _add_up(
 ) -> Inflation | Obstacle:
     """`kinds` has a file for each way in which days are stored, with the number of those days."""
     total = largest = further_pieces = 0
+    layers = []
     for file, days in kinds:
         assert isinstance(file.storage, Chunked)
         if file.storage.filters not in _FILTERS:
@@ -151,8 +159,9 @@ def _add_up(
         total += runs * chunks_a_map * geometry.chunk_bytes
         further_pieces += (days - runs) * chunks_a_map
         largest = max(largest, geometry.chunk_bytes)
+        layers.append(layers_in_a_chunk(file.layout, file.storage))
 
-    inflation = Inflation(total, largest, further_pieces)
+    inflation = Inflation(total, largest, further_pieces, min(layers))
     is_slower = inflation.device_seconds > max(inflation.host_seconds(threads), _NEGLIGIBLE_SECONDS)
     if largest > _LARGEST_CHUNK or is_slower:
         chunks = counted(math.ceil(total / largest), "chunk")

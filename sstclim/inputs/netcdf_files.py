@@ -52,7 +52,7 @@ from sstclim.inputs.netcdf_library import (
     read_variables,
 )
 from sstclim.inputs.netcdf_trials import stop_trials, try_opening
-from sstclim.inputs.reader import along
+from sstclim.inputs.reader import along, shares_chunks
 from sstclim.inputs.sampling import SAMPLED_VALUES, glance
 from sstclim.inputs.times import Times
 from sstclim.inputs.variables import ATTRIBUTES, Refusal, Variable, Wanted, choose_variable
@@ -401,7 +401,10 @@ def _find_companions(
 def _in_store(file: DataFile, place: _Place, store: Any) -> DataFile:
     def storage(layout: Layout) -> InStore:
         array = store.variables[layout.variable]
-        return InStore(array.chunks, array, store)
+        chunks = InStore(array.chunks, array, store)
+        if shares_chunks(layout, chunks):
+            array.share_chunks(file.size, file.mtime_ns)
+        return chunks
 
     companions = tuple(Companion(each, storage(each), place.kept_flags) for each in place.flags)
     if place.fallback:

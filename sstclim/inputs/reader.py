@@ -106,14 +106,20 @@ def _chunked_form(layout: Layout, coding: Coding, storage: Chunked) -> _native.F
     form = _form(layout.decoding, coding, box, strides, start)
     library = os.fsencode(libdeflate.library_path()) if DEFLATE in storage.filters else b""
     form.set_chunks(index_strides, index_start, size, storage.filters, storage.fill, library)
-    if DEFLATE in storage.filters and layers_in_a_chunk(layout, storage) > 1:
+    if shares_chunks(layout, storage):
         form.share_chunks()
     return form
 
 
-def layers_in_a_chunk(layout: Layout, storage: Chunked) -> int:
+def layers_in_a_chunk(layout: Layout, storage: Chunked | InStore) -> int:
     sides = zip(layout.axes, layout.shape, storage.shape)
     return math.prod(min(size, side) for axis, size, side in sides if axis == "z")
+
+
+def shares_chunks(layout: Layout, storage: Chunked | InStore) -> bool:
+    """Says whether its chunks are worth keeping for the runs of other layers."""
+    is_costly = isinstance(storage, InStore) or DEFLATE in storage.filters
+    return is_costly and layers_in_a_chunk(layout, storage) > 1
 
 
 def chunk_bytes(layout: Layout, shape: Sequence[int]) -> int:

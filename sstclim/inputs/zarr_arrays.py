@@ -8,6 +8,7 @@ import functools
 import itertools
 import json
 import math
+import os
 import re
 import struct
 import warnings
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Optional
 import numpy as np
 from numpy.typing import NDArray
 
+from sstclim import _native
 from sstclim.core.errors import BadFileError, InputError, SstclimError
 from sstclim.inputs.decoding import is_number, make_attributes
 from sstclim.inputs.variables import ATTRIBUTES, Variable, is_coordinate
@@ -66,6 +68,7 @@ class ZarrArray:
         self.has_absent_chunks = False  # since it was last confirmed
         self.bytes_read = 0
         self._opened: Opened | None = None
+        self._shared_as: tuple[bytes, int, int] | None = None
         self._index = functools.lru_cache(_CACHED_INDEXES)(objects.get)
 
     def _describe(self) -> Variable:
@@ -139,14 +142,44 @@ class ZarrArray:
         if len(parts) == 1:
             (whole,) = decode(parts)
             return whole
-        shape = [each.stop - each.start for each in box]
-        whole = np.empty(shape, self.variable.dtype or object)
+        whole = np.empty(_shape_of(box), self.variable.dtype or object)
         for part, values in zip(parts, decode(parts)):
-            within = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, box))
-            whole[tuple(within)] = values
+            whole[_within(part, box)] = values
         return whole if self.variable.dtype else np.array(whole.tolist())
 
+    def share_chunks(self, size: int, digest: int) -> None:
+        """Lets its chunks be kept for other layers' runs, which find the same `status`."""
+        self._shared_as = os.fsencode(f"{self.objects.path}/{self.name}"), size, digest
+
     def _decode(self, part: Box) -> NDArray[Any]:
+        """Gives a part of one chunk."""
+        if not (self._shared_as and _native.room_for_chunks()):
+            return self._decode_afresh(part)
+        number, chunk = 0, []
+        for each, side, size in zip(part, self.chunks, self.shape):
+            place = each.start // side
+            number = number * -(-size // side) + place
+            chunk.append(slice(place * side, min((place + 1) * side, size)))
+        values = self._kept_chunk((*self._shared_as, number), tuple(chunk))
+        # A copy, since a view would hold the whole chunk in memory.
+        return values[_within(part, chunk)].copy()
+
+    def _kept_chunk(self, key: tuple[bytes, int, int, int], chunk: Box) -> NDArray[Any]:
+        """An absent chunk is kept as no bytes, so that every layer learns of its absence."""
+        shape, fill = _shape_of(chunk), np.array(self.fill).astype(self.variable.dtype)
+        kept = _native.find_chunk(key)
+        if kept is None:
+            values = np.ascontiguousarray(self._decode_afresh(chunk))
+            bits = f"u{fill.itemsize}"
+            is_absent = self.has_absent_chunks and (values.view(bits) == fill.view(bits)).all()
+            _native.offer_chunk(key, b"" if is_absent else values.ravel().view(np.uint8))
+            return values
+        if not kept.size:
+            self.has_absent_chunks = True
+            return np.broadcast_to(fill, shape)
+        return np.frombuffer(kept, fill.dtype).reshape(shape)
+
+    def _decode_afresh(self, part: Box) -> NDArray[Any]:
         opened = self.open()
         try:
             values = np.asarray(opened.read(part))
@@ -205,6 +238,14 @@ class ZarrArray:
 def cut_at_edges(extent: slice, step: int) -> list[slice]:
     edges = range(extent.start - extent.start % step, extent.stop, step)
     return [slice(max(edge, extent.start), min(edge + step, extent.stop)) for edge in edges]
+
+
+def _shape_of(box: Box) -> list[int]:
+    return [each.stop - each.start for each in box]
+
+
+def _within(part: Box, whole: Sequence[slice]) -> Box:
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, whole))
 
 
 def _stored_type(document: Document) -> np.dtype[Any]:

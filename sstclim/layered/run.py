@@ -37,9 +37,9 @@ from sstclim.core.files import digest, writing
 from sstclim.core.layer_axes import Layers
 from sstclim.core.locks import Share
 from sstclim.core.outputs import Kind, Output, Outputs
-from sstclim.core.storage import DEFLATE, Chunked, DataFile
+from sstclim.core.storage import Chunked, DataFile, InStore
 from sstclim.inputs.archive import open_archive
-from sstclim.inputs.reader import layers_in_a_chunk
+from sstclim.inputs.reader import shares_chunks
 from sstclim.machine.limits import resident_bytes
 from sstclim.machine.progress import Observer
 from sstclim.machine.resources import Resources
@@ -352,8 +352,8 @@ class _Chunks:
         layout, storage = (
             (found.sample.layout, found.sample.storage) if found.sample else (None,) * 2
         )
-        if layout and isinstance(storage, Chunked) and DEFLATE in storage.filters:
-            self._is_shared = layers_in_a_chunk(layout, storage) > 1
+        if layout and isinstance(storage, (Chunked, InStore)):
+            self._is_shared = shares_chunks(layout, storage)
             for number in range(found.layers.total) if self._is_shared else ():
                 places = dataclasses.replace(layout, level=number).level_places
                 self._groups[number] = tuple(at // side for at, side in zip(places, storage.shape))

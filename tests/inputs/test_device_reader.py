@@ -176,6 +176,14 @@ def test_a_few_huge_chunks_do_not_suit_a_device():
     assert not many.pays(256)
 
 
+def test_a_device_does_not_pay_for_chunks_that_the_host_keeps_for_all_their_layers(monkeypatch):
+    shared = device_plan.Inflation(2 * 10**10, 2 * 10**6, layers_a_chunk=10)
+    monkeypatch.setattr("sstclim._native.room_for_chunks", lambda: 10**10)
+    assert shared.pays(16)
+    monkeypatch.setattr("sstclim._native.room_for_chunks", lambda: 2 * 10**10)
+    assert not shared.pays(16)
+
+
 def test_auto_takes_a_device_where_it_pays_and_says_if_it_cannot(shim, command, monkeypatch):
     FORMS["oisst_ncei"].write("in", sample_field(12), DATES)
     monkeypatch.setattr(devices, "has_driver", lambda: True)

@@ -1,9 +1,11 @@
 """`--level all`. A layer's own run is that of an input which holds nothing but that layer."""
 
+import collections
 import csv
 import itertools
 import json
 import os
+import re
 import warnings
 
 import numpy as np
@@ -11,7 +13,9 @@ import pytest
 
 import sstclim
 from sstclim import _native
+from sstclim.inputs.zarr_objects import Folder
 from sstclim.layered import stacking
+from sstclim.layered.run import run_layers
 from sstclim.machine.limits import resident_bytes
 from sstclim.sweep.extraction import Extraction
 
@@ -270,8 +274,70 @@ def test_a_chunk_of_several_layers_is_read_and_inflated_once(command):
     np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
 
 
+def save_zarr(sst, chunks, **encoding):
+    zarr = pytest.importorskip("zarr")
+    if "shards" in encoding and zarr.__version__.startswith("2."):
+        pytest.skip("needs zarr 3")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        sst.to_dataset().to_zarr("all.zarr", encoding={"sst": {"chunks": chunks, **encoding}})
+    return "all.zarr"
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """Counts the requests for each of the variable's chunks, once the layers have been listed."""
+
+    def counted_run(*arguments):
+        counts.clear()
+        return run_layers(*arguments)
+
+    def get(self, key, start=0, end=None):
+        if re.match(r"sst/(c/)?\d", key) and start >= 0:  # and not a shard's index
+            counts[key, start] += 1
+        return real(self, key, start, end)
+
+    counts, real = collections.Counter(), Folder.get
+    monkeypatch.setattr(Folder, "get", get)
+    monkeypatch.setattr("sstclim.cli.layered.run_layers", counted_run)
+    return counts
+
+
+@pytest.mark.parametrize("encoding", [{}, {"shards": (200, 2, 2, 2, 2)}])
+def test_a_zarr_chunk_of_several_layers_is_fetched_once(command, fetched, encoding):
+    sst = ocean(members=3, depths=(0.5, 10, 20), years=1)
+    store = save_zarr(sst, (100, 2, 2, 1, 2), **encoding)
+    command("extract", store, "--level", "all", "--threads", 1)
+    assert list(fetched.values()) == [1] * (4 * 2 * 2 * 2)
+    assert _native.kept_chunks() == (0, 0)
+    np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
+
+
+def test_zarr_chunks_that_find_no_room_are_fetched_for_each_layer(command, fetched, monkeypatch):
+    real, sst = _native.keep_chunks, ocean(years=1)
+    monkeypatch.setattr(_native, "keep_chunks", lambda room: real(min(room, 8000)))  # for two
+    said = command("extract", save_zarr(sst, (100, 2, 2, 2)), "--level", "all").stdout
+    assert "those not kept were inflated for each layer" in said
+    assert min(fetched.values()) == 1 < max(fetched.values())
+    np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
+
+
+def test_every_layer_learns_that_a_kept_zarr_chunk_is_absent(command, fetched):
+    pytest.importorskip("zarr", minversion="3")
+    sst = ocean(years=1)
+    sst[100:200] = 0
+    store = save_zarr(sst, (100, 2, 2, 2), fill_value=0.0)
+    said = command("extract", store, "--level", "all").stderr
+    assert "warning: all.zarr has chunks of sst that are absent" in said  # and names no layer
+    assert fetched["sst/c/1/0/0/0", 0] == 1
+    np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
+
+
+@pytest.mark.parametrize("is_zarr", [False, True])
 @pytest.mark.parametrize("needed", [700_000_000, 2_000_000_000])
-def test_kept_chunks_give_way_to_a_layer_that_needs_their_memory(command, monkeypatch, needed):
+def test_kept_chunks_give_way_to_a_layer_that_needs_their_memory(
+    command, monkeypatch, needed, is_zarr
+):
     def open_products(self):
         self.sweep.resources.require(needed)
         real(self)
@@ -280,7 +346,8 @@ def test_kept_chunks_give_way_to_a_layer_that_needs_their_memory(command, monkey
     monkeypatch.setattr(Extraction, "open_products", open_products)
     sst.to_netcdf("all.nc", encoding={"sst": {"zlib": True, "chunksizes": (9, 2, 2, 2)}})
     memory = resident_bytes() + 1_000_000_000
-    job = "extract", "all.nc", "--level", "all", "--memory", f"{memory // 10**6}MB"
+    path = save_zarr(sst, (90, 2, 2, 2)) if is_zarr else "all.nc"
+    job = "extract", path, "--level", "all", "--memory", f"{memory // 10**6}MB"
     if needed < 1_000_000_000:
         assert "Memory could keep none of them" in command(*job).stdout
         np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
