@@ -54,8 +54,7 @@ class Coverage:
             years = range(settings.years[0], settings.years[1] + 1)
             self._require(years)
         else:
-            first, last = map(self._axis.calendar.date, self._ends())
-            years = range(first.year, last.year + 1)
+            years = self._years_touched()
 
         gaps: list[int] = []
         if settings.days is None:
@@ -66,14 +65,19 @@ class Coverage:
         else:
             days = self._axis.season(*settings.days)
         if not settings.years:  # a part of a year at either end is left out
-            dates = [self._axis.dates[day] for day in days]
-            start = first.year + 1 if first[1:] > min(dates) else first.year
-            end = last.year - 1 if last[1:] < max(dates) else last.year
-            years = range(start, end + 1) or years
+            years = self._years_around(days) or years
         if settings.days is not None and self._axis.smooth > 1:
             self._require_margins(years, days)
         period = self._axis.days_of(years)
         return YearsAndDays(years, days, [day for day in gaps if day in period])
+
+    def whole_years(self) -> range:
+        """Gives the years that reach over all default days. Every year of summers is whole."""
+        years = self._years_touched()
+        try:
+            return self._years_around(self._whole_days(years, self._dates_had(years)))
+        except InputError:  # there are no default days
+            return self._years_around(range(len(self._axis)))
 
     def expected(self, sampled: Iterable[int], years: range) -> Expected:
         """Gives the days that must be present. The input need not reach beyond the base years."""
@@ -81,6 +85,17 @@ class Coverage:
         start, stop = min(period.start, record.start), max(period.stop, record.stop)
         days = frozenset(day for day in sampled if start <= day < stop)
         return Expected(days - self._excused, period)
+
+    def _years_touched(self) -> range:
+        first, last = map(self._axis.calendar.date, self._ends())
+        return range(first.year, last.year + 1)
+
+    def _years_around(self, days: Iterable[int]) -> range:
+        """Leaves out a first year that starts after one of these days, and a last likewise."""
+        first, last = map(self._axis.calendar.date, self._ends())
+        dates = [self._axis.dates[day] for day in days]
+        start = first.year + 1 if first[1:] > min(dates) else first.year
+        return range(start, last.year if last[1:] < max(dates) else last.year + 1)
 
     def _ends(self) -> tuple[int, int]:
         """The first and the last day that the input has."""

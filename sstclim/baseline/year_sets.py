@@ -52,7 +52,8 @@ def sets_by_year(settings: ThresholdSettings, record: Record) -> dict[int, YearS
         base = range(settings.years[0], settings.years[1] + 1)
         return {year: YearSet(base, year if year in base else None) for year in years}
 
-    length, whole = settings.moving, _whole_years(record)
+    axis = Axis(record.archive.calendar, settings.baseline)
+    length, whole = settings.moving, Coverage(axis, record.archive).whole_years()
     if len(whole) < length:
         most = len(whole) - 1 if settings.centred and len(whole) % 2 == 0 else len(whole)
         way_out = f"lower --moving to {most} or less" if whole else "use --years instead"
@@ -64,11 +65,6 @@ def sets_by_year(settings: ThresholdSettings, record: Record) -> dict[int, YearS
     before = length // 2 if settings.centred else length
     firsts = {year: min(max(year - before, whole.start), whole.stop - length) for year in years}
     return {year: YearSet(range(first, first + length)) for year, first in firsts.items()}
-
-
-def _whole_years(record: Record) -> range:
-    calendar, days = record.archive.calendar, record.days
-    return range(calendar.date(days.start - 1).year + 1, calendar.date(days.stop).year)
 
 
 def _first_job(record: Record, of_sets: Sequence[Settings]) -> Job:

@@ -17,6 +17,7 @@ from sstclim.config.settings import ThresholdSettings
 from sstclim.core.calendars import NEW_YEAR, MonthDay, is_in_season, show_season
 from sstclim.core.errors import InputError, counted
 from sstclim.core.files import LIBRARY_LOCK
+from sstclim.core.grid import consecutive_runs
 from sstclim.core.storage import CELSIUS, Coding
 from sstclim.core.trends import show_trend, years_since
 from sstclim.heatwaves.thresholds import (
@@ -132,7 +133,7 @@ class Search(Consumer[SettingsType]):
                 f"The {show_extent(self.record)}, and has no day of --days {self._season}. "
                 "Choose other days."
             )
-        if left_out := [days[at] for at in np.flatnonzero(self.rows < 0) if days[at] in wanted]:
+        if left_out := [at for at in np.flatnonzero(self.rows < 0).tolist() if days[at] in wanted]:
             sweep.observer.warned(self._left_out(left_out))
 
     def _rows_of_days(self, wanted: set[MonthDay]) -> Iterator[int]:
@@ -152,8 +153,16 @@ class Search(Consumer[SettingsType]):
         """It is empty unless the settings name one."""
         return "..".join(map(str, self.record.season or ()))
 
-    def _left_out(self, days: list[MonthDay]) -> str:
-        record, name, count, dates = self.record, self.thresholds.name, len(days), set(days)
+    def _left_out(self, places: list[int]) -> str:
+        """Where only some years' baselines lack these days of the year, it names those years."""
+        record, name, count = self.record, self.thresholds.name, len(places)
+        days, calendar = record.days_of_year, record.archive.calendar
+        dates, when = {days[at] for at in places}, ""
+        if count < sum(day in dates for day in days):
+            years = sorted({calendar.date(record.days[at]).year for at in places})
+            runs = consecutive_runs(years)
+            shown = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+            when = f" in {', '.join(shown)}"
         if self.settings.climatology:
             way_out = "To search them too, compute a climatology that has those days."
         else:
@@ -162,8 +171,8 @@ class Search(Consumer[SettingsType]):
                 "a lower --smooth or --window needs fewer."
             )
         return (
-            f"Left out {counted(count, 'day')} for which {name} has "
-            f"no threshold: {show_season(dates, record.archive.calendar)}. {way_out}"
+            f"Left out {counted(count, 'day')}{when} for which {name} has "
+            f"no threshold: {show_season(dates, calendar)}. {way_out}"
         )
 
     def _coding(self) -> Coding:

@@ -113,6 +113,55 @@ def test_the_numpy_engines_agree_and_a_period_is_part_of_the_whole(command):
     assert last.tobytes() == whole[:, -last.shape[1] :].tobytes()
 
 
+def write_series(path, values, dates, is_kept, lacking=None):
+    """The other days are absent, or else have the text `lacking`."""
+    cells = [each if kept else lacking for each, kept in zip(values[:, 0, 0], is_kept)]
+    rows = [f"{str(date)[:10]},{cell}\n" for date, cell in zip(dates, cells) if cell is not None]
+    Path(path).write_text("".join(["t,temp\n", *rows]))
+
+
+def excess(command, *flags):
+    said = command("anomaly", "sst.csv", *flags, "--fields", "excess", "-o", "a.csv").stderr
+    rows = [line.split(",") for line in Path("a.csv").read_text().splitlines()[1:]]
+    return said, {date: value for date, value in rows if value not in ("", "NA")}
+
+
+def of_year(found, year):
+    return {date: value for date, value in found.items() if date.startswith(str(year))}
+
+
+def test_a_gap_in_the_only_base_year_costs_the_next_year_the_days_around_it(command):
+    values, dates = record()
+    write_series("sst.csv", values, dates, [str(date)[:10] != "2003-07-21" for date in dates])
+    said, found = excess(command, "--moving", 1)
+    assert "Left out 41 days in 2004 for which" in said  # 5 for the window and 15 for smoothing
+    assert "no threshold: 07-01..08-10" in said
+    assert len(of_year(found, 2004)) == 366 - 41
+    said, fixed = excess(command, "--years", "2003-2003")
+    assert of_year(found, 2004) == of_year(fixed, 2004)
+    assert "days for which" in said
+    assert len(of_year(excess(command, "--moving", 1, "--max-pad", 1)[1], 2004)) == 366
+
+
+@pytest.mark.parametrize("lacking", [None, "NA"])
+def test_the_first_and_last_of_an_archive_of_summers_are_base_years(command, lacking):
+    values, dates = record()
+    write_series("sst.csv", values, dates, [5 <= date.month <= 9 for date in dates], lacking)
+    for flags, year, years in [((), 2004, "2001-2003"), (("--centred",), 2005, "2004-2006")]:
+        found = of_year(excess(command, "--moving", 3, *flags)[1], year)
+        assert len(found) == 153 - 2 * 20
+        assert found == of_year(excess(command, "--years", years)[1], year)
+    assert "holds 6 whole years" in command("detect", "sst.csv", "--moving", 7, status=2).stderr
+
+
+@pytest.mark.parametrize("lacking", [None, "NA"])
+def test_a_first_year_whose_values_begin_late_is_no_base_year(command, lacking):
+    values, dates = record()
+    write_series("sst.csv", values, dates, [str(date) >= "2001-03" for date in dates], lacking)
+    found = of_year(excess(command, "--moving", 2)[1], 2003)
+    assert found == of_year(excess(command, "--years", "2002-2003")[1], 2003) != {}
+
+
 def test_a_year_without_values_and_a_thin_baseline_are_told(command):
     values, dates = record(3)
     values[[date.year in (2003, 2004) for date in dates]] = np.nan
