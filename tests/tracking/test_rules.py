@@ -96,7 +96,7 @@ def test_a_cold_spell_peaks_at_its_lowest_anomaly(track):
 @pytest.mark.parametrize("skip", [[2], []])
 def test_an_absent_or_empty_day_ends_every_object(track, skip):
     days = drawn("..", "1.", "##", "1.", "..")
-    with pytest.warns(sstclim.SstclimWarning, match="1 gap in its days, 2001-01-03 to"):
+    with pytest.warns(sstclim.SstclimWarning, match="1 gap in its days, 2001-01-03. A"):
         found = track(days, {"skip": skip}).objects
     assert found["truncated"].tolist() == [2, 1]
     assert found["date_start"].astype(str).tolist() == ["2001-01-02", "2001-01-04"]
