@@ -15,6 +15,8 @@ from sstclim.core.tables import printable
 
 Value = Union[float, str]
 
+EXACT_IN_FLOAT = 2**53  # a whole number from there on is held as an int
+
 _MOST_LISTED = 6
 _SAME_DEGREES = 0.01
 PLACES = ("lat", "lon")
@@ -26,12 +28,24 @@ def is_same_depth(one: float, other: float) -> bool:
 
 
 def show_value(value: Value) -> str:
-    return value if isinstance(value, str) else "" if math.isnan(value) else f"{value:.15g}"
+    """Labels are compared as they are shown, so a whole number keeps all its digits."""
+    if isinstance(value, str):
+        return value
+    return str(int(value)) if _is_whole(value) else "" if math.isnan(value) else f"{value:.15g}"
+
+
+def show_briefly(value: float, digits: int) -> str:
+    """Rounds only a fraction, since a whole number may be a name."""
+    return show_value(value) if _is_whole(value) else f"{value:.{digits}g}"
+
+
+def _is_whole(value: float) -> bool:
+    return abs(value) < 2**64 and value == int(value)
 
 
 def shortest(value: float, dtype: str) -> float:
     """Gives a float32 of 0.494 as 0.494."""
-    return float(f"{value:.7g}") if dtype.endswith("f4") else value
+    return float(f"{value:.7g}") if dtype.endswith("f4") and not _is_whole(value) else value
 
 
 class Labels(NamedTuple):

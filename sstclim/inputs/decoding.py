@@ -103,6 +103,19 @@ def decode(decoding: Decoding, content: bytes) -> array[float]:
     )
 
 
+def decode_labels(decoding: Decoding, content: bytes) -> list[float]:
+    """Does the same, but leaves whole numbers as they are, since float64 rounds the long ones."""
+    values = decode(decoding, content)
+    if not is_long_integer(decoding):
+        return list(values)
+    exact = unpack(decoding.dtype, content)
+    return [value if math.isnan(value) else each for value, each in zip(values, exact)]
+
+
+def is_long_integer(decoding: Decoding) -> bool:
+    return decoding.dtype[1:] in ("i8", "u8") and (decoding.scale, decoding.offset) == (1, 0)
+
+
 def valid_numbers(decoding: Decoding, stored: NDArray[Any]) -> NDArray[Any]:
     """Picks the stored numbers that stand for values."""
     valid: NDArray[Any] = stored[_is_valid(decoding, stored.astype("f8"))]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.core.layer_axes import Labels, layer_in_table, layers_of_table, shortest
+from sstclim.core.layer_axes import Labels, layer_in_table, layers_of_table, shortest, show_briefly
 from sstclim.inputs.geometries import Geometry, Link, names_a_station
 from sstclim.inputs.levels import (
     DEPTH_STEP,
@@ -257,7 +257,7 @@ def _shown(name: Any) -> str:
     if isinstance(name, (bytes, str)):
         text = name.decode(errors="replace") if isinstance(name, bytes) else name
         return "".join(filter(str.isprintable, text)).strip()[:40]
-    return f"{name:.10g}"
+    return show_briefly(name.item(), 10)
 
 
 def _clusters_of_degrees(degrees: NDArray[np.float64]) -> Rows:

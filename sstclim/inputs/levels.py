@@ -11,7 +11,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sstclim.core.layer_axes import Labels, Layer, Layers, Value, copied_attributes, shortest
+from sstclim.core.layer_axes import (
+    EXACT_IN_FLOAT,
+    Labels,
+    Layer,
+    Layers,
+    Value,
+    copied_attributes,
+    shortest,
+    show_briefly,
+    show_value,
+)
 from sstclim.inputs.variables import Refusal, Variable, Wanted, is_vertical
 
 # What tells the instruments of a table apart, be it CSV or NetCDF.
@@ -92,7 +102,8 @@ def levels_of(coordinate: Variable, values: Sequence[float]) -> list[Level]:
         downward = [-value for value in values]
     else:
         downward = [abs(value) for value in values]
-    return [Level(f"{v:g} {units}".strip(), downward=down) for v, down in zip(values, downward)]
+    labels = (f"{show_briefly(value, 6)} {units}".strip() for value in values)
+    return [Level(label, downward=down) for label, down in zip(labels, downward)]
 
 
 def labels_of(coordinate: Variable, dimension: str, values: Sequence[Value]) -> Labels:
@@ -101,12 +112,21 @@ def labels_of(coordinate: Variable, dimension: str, values: Sequence[Value]) -> 
     if any(isinstance(value, str) for value in values):
         return Labels(coordinate.name, dimension, tuple(values), "U", described)
     is_plain = coordinate.dtype and {"scale_factor", "add_offset"}.isdisjoint(coordinate.attributes)
-    numbers = tuple(shortest(float(value), coordinate.dtype) for value in values)
+    numbers = tuple(
+        int(value) if _is_long(value) else shortest(float(value), coordinate.dtype)
+        for value in values
+    )
     known = list(filter(math.isfinite, numbers))
     dtype = coordinate.dtype[1:] if is_plain and len(known) == len(numbers) else "f8"
+    if dtype == "f8" and any(map(_is_long, numbers)):  # beside a missing one
+        return Labels(coordinate.name, dimension, tuple(map(show_value, numbers)), "U", described)
     scale = depth_scale(coordinate, max(known, default=0))
     metres = 0.0 if math.isnan(scale) else scale
     return Labels(coordinate.name, dimension, numbers, dtype, described, metres)
+
+
+def _is_long(value: Value) -> bool:
+    return isinstance(value, int) and abs(value) >= EXACT_IN_FLOAT
 
 
 def depth_labels(name: str, dimension: str, metres: Sequence[float]) -> Labels:

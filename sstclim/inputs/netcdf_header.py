@@ -20,6 +20,7 @@ from sstclim.inputs.clocks import calendar_name_of
 from sstclim.inputs.coordinates import Namings, namings_of
 from sstclim.inputs.decoding import (
     decode,
+    decode_labels,
     find_decoding,
     find_full_decoding,
     item_bytes,
@@ -258,7 +259,7 @@ def _check_size(field: Variable, letters: str, curvilinear: bool) -> None:
 def find_layers(form: Form, stored: Sequence[bytes], names: Sequence[Sequence[str]]) -> Layers:
     """Takes the stored values of `form.labels`, and the texts of `form.names`."""
     numbers = [
-        (each.variable, decode(each.decoding, raw)) for each, raw in zip(form.labels, stored)
+        (each.variable, decode_labels(each.decoding, raw)) for each, raw in zip(form.labels, stored)
     ]
     found = [*zip(form.names, names), *numbers]
     sizes = dict(zip(form.field.dimensions, form.field.shape))
@@ -285,7 +286,7 @@ def find_levels(
             (one,) = levels_of(form.levels.variable, decode(form.levels.decoding, stored))
         levels = [one._replace(label=each.label) for each in crossed_levels(layers)]
     elif form.levels:
-        levels = levels_of(form.levels.variable, decode(form.levels.decoding, stored))
+        levels = levels_of(form.levels.variable, decode_labels(form.levels.decoding, stored))
         if len(levels) < count:  # one depth serves all stations or members
             levels *= count
     if not (form.has_stations and form.lat and form.lon):

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.core.grid import Grid
+from sstclim.core.layer_axes import EXACT_IN_FLOAT
 from sstclim.core.storage import DataFile, InMemory, Layout
 from sstclim.inputs.arrays import sample_of
 from sstclim.inputs.clocks import calendar_name_of, find_clock
 from sstclim.inputs.contents import Contents
-from sstclim.inputs.decoding import decode_array, find_decoding, find_full_decoding
+from sstclim.inputs.decoding import decode_array, find_decoding, find_full_decoding, is_long_integer
 from sstclim.inputs.flags import find_flags, flag_decoding
 from sstclim.inputs.geometries import Geometry
 from sstclim.inputs.instruments import choose_series
@@ -39,9 +40,14 @@ def read_table(
         return np.asarray(dataset.variables[variable.name][...])
 
     def load(variable: Variable) -> NDArray[Any]:
-        if variable.dtype:
-            return decode_array(find_decoding(variable), stored(variable))
-        return _as_words(stored(variable))
+        if not variable.dtype:
+            return _as_words(stored(variable))
+        decoding, numbers = find_decoding(variable), stored(variable)
+        values = decode_array(decoding, numbers)
+        is_name = variable in geometry.names and is_long_integer(decoding)
+        if is_name and (np.abs(values) >= EXACT_IN_FLOAT).any():  # two stations could become one
+            return numbers.astype(decoding.dtype)
+        return values
 
     flags = find_flags(field, variables, wanted.keep_flags)
     stamps = load(time)

@@ -15,6 +15,7 @@ from sstclim.core.layer_axes import NOTES, Labels, Layers, Value, show_value
 from sstclim.core.tables import inert
 from sstclim.inputs.levels import labels_of
 from sstclim.inputs.netcdf_library import as_texts, describe_variables
+from sstclim.inputs.variables import Variable as Described
 from sstclim.results.product import Variable
 
 LAYERED_FORMAT = 2
@@ -63,13 +64,17 @@ def read_layers(dataset: Any, named: Iterable[str]) -> Layers:
     found = []
     for name, each in describe_variables(dataset).items():
         if len(each.dimensions) == 1 and each.dimensions[0] in sizes and name != NOTES:
-            stored = dataset.variables[name][...]
             tied = (getattr(field, "coordinates", "") for field in dataset.variables.values())
             if name in sizes or any(name in str(names).split() for names in tied):
-                numbers = each.dtype and np.ma.filled(stored.astype(float), math.nan).tolist()
-                labels = labels_of(each, each.dimensions[0], numbers or as_texts(stored))
-                found.append(labels._replace(name=_PLACES.get(each.text("standard_name"), name)))
+                found.append(_read_labels(dataset, each))
     return Layers(tuple(sizes.items()), tuple(found))
+
+
+def _read_labels(dataset: Any, coordinate: Described) -> Labels:
+    stored = np.ma.ravel(dataset.variables[coordinate.name][...])
+    numbers = coordinate.dtype and [math.nan if v is None else v for v in stored.tolist()]
+    labels = labels_of(coordinate, "".join(coordinate.dimensions), numbers or as_texts(stored))
+    return labels._replace(name=_PLACES.get(coordinate.text("standard_name"), coordinate.name))
 
 
 def read_note(

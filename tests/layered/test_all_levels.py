@@ -1,7 +1,6 @@
 """`--level all`. A layer's own run is that of an input which holds nothing but that layer."""
 
 import collections
-import csv
 import itertools
 import json
 import os
@@ -10,6 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
+from layer_cases import BASE, DEPTH, SHORT, ocean, opened, rows, save_zarr
 
 import sstclim
 from sstclim import _native
@@ -23,28 +23,6 @@ xr = pytest.importorskip("xarray")
 pd = pytest.importorskip("pandas")
 
 pytestmark = pytest.mark.filterwarnings("ignore::sstclim.SstclimWarning")
-DEPTH = {"units": "m", "positive": "down"}
-BASE = "--years", "2001-2002", "--smooth", "1"
-SHORT = "--min-duration", "2"
-
-
-def ocean(seed=0, members=0, depths=(0.5, 10.0), years=3):
-    """The last layer has gaps of its own, and begins later."""
-    rng = np.random.default_rng(seed)
-    time = pd.date_range("2001-01-01 12:00", periods=365 * years)
-    coords = {"time": time, "member": ["r1", "=r2", "r3"][:members]}
-    coords |= {"depth": ("depth", np.float32(depths), DEPTH), "lat": [-40.0, -39], "lon": [1.0, 2]}
-    if not members:
-        del coords["member"]
-    shape = [len(each[1] if name == "depth" else each) for name, each in coords.items()]
-    values = 15 + np.cumsum(rng.normal(0, 0.2, shape), 0).astype("f4")
-    last = values.reshape(len(time), -1, 2, 2)[:, -1]
-    last[:3] = last[rng.integers(len(time), size=20)] = np.nan
-    return xr.DataArray(values, coords, list(coords), "sst", {"units": "degC"})
-
-
-def opened(path):
-    return xr.load_dataset(path, decode_timedelta=False)
 
 
 def assert_is_layer(whole, own, **layer):
@@ -56,11 +34,6 @@ def assert_is_layer(whole, own, **layer):
         values = found[name].sel(steps).values
         assert values.dtype == expected.dtype, name
         np.testing.assert_array_equal(values.squeeze(), expected.values.squeeze(), name)
-
-
-def rows(path):
-    with open(path, newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def hidden():
@@ -272,16 +245,6 @@ def test_a_chunk_of_several_layers_is_read_and_inflated_once(command):
     assert read == [True, True, False, False]  # the second member lies in the first one's chunks
     assert _native.kept_chunks() == (0, 0)
     np.testing.assert_array_equal(opened("extract.nc").sst.transpose(*sst.dims), sst)
-
-
-def save_zarr(sst, chunks, **encoding):
-    zarr = pytest.importorskip("zarr")
-    if "shards" in encoding and zarr.__version__.startswith("2."):
-        pytest.skip("needs zarr 3")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        sst.to_dataset().to_zarr("all.zarr", encoding={"sst": {"chunks": chunks, **encoding}})
-    return "all.zarr"
 
 
 @pytest.fixture
