@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sstclim.api.baseline import Climatology
 from sstclim.api.calling import is_xarray
-from sstclim.api.layered import layer_of_dataset, layers_of_dataset
+from sstclim.api.layered import attributes_with_layer, layer_of_dataset, layers_of_dataset
 from sstclim.baseline.products import attributes
 from sstclim.core.calendars import MonthDay
 from sstclim.core.errors import InputError
@@ -39,9 +39,7 @@ class _Held(SavedClimatology):
         """`dates` is months and days. A field, the mean or a threshold, is [day][cells ...]."""
         self.path, self.grid, self.percentiles, self.units = _SUBJECT, grid, percentiles, units
         self.single = fields[1].dtype.itemsize < 8
-        self.settings, self.calendar, self.rounded, self.depth = read_provenance(
-            _SUBJECT, described
-        )
+        self._take(read_provenance(_SUBJECT, described))
         self._steps = {MonthDay(int(m), int(d)): step for step, (m, d) in enumerate(zip(*dates))}
         self.days, self._fields = tuple(sorted(self._steps)), fields
         self._trend = trend
@@ -94,7 +92,6 @@ def held_baseline(given: Any, source: xarray.DataArray | None = None) -> SavedCl
 
 
 def _from_dataset(given: xarray.Dataset, source: xarray.DataArray | None) -> SavedClimatology:
-    from sstclim.inputs.array_layers import depth_of
     from sstclim.inputs.data_arrays import grid_of
 
     check_format(_SUBJECT, given.attrs)
@@ -114,9 +111,7 @@ def _from_dataset(given: xarray.Dataset, source: xarray.DataArray | None) -> Sav
     if "percentile" not in thresh.dims:
         thresh = thresh.drop_vars("percentile", errors="ignore").expand_dims("percentile")
     seas = given["seas"].transpose("doy", *dims).values
-    described, depth = dict(given.attrs), depth_of(given["seas"])
-    if not np.isnan(depth):  # as when one level was selected from a result that has several
-        described["sstclim_depth"] = depth
+    described = attributes_with_layer(given, given["seas"])
     has_trend = "trend" in given.variables and set(given["trend"].dims) == set(dims)
     return _Held(
         grid,

@@ -10,7 +10,12 @@ import numpy as np
 from sstclim.api.calling import Paths, is_xarray, public_errors
 from sstclim.api.daily import daily_datasets, read_settings
 from sstclim.api.keywords import DhwKeywords, help_of, with_keywords
-from sstclim.api.layered import daily_layers, layer_of_dataset, layers_of_dataset
+from sstclim.api.layered import (
+    attributes_with_layer,
+    daily_layers,
+    layer_of_dataset,
+    layers_of_dataset,
+)
 from sstclim.config.settings import DhwSettings
 from sstclim.corals.products import YEARLY_FIELDS
 from sstclim.corals.saved_mmm import SavedMmm
@@ -102,5 +107,6 @@ def _mmm_of(given: Any, source: Any) -> SavedMmm:
         array = array.transpose(*source.dims, ..., missing_dims="ignore")
     grid, dims = grid_of(array, "step", _SUBJECT)
     values = np.asarray(array.transpose("step", *dims), np.float64).reshape(grid.rows, grid.cols)
-    units, provenance = str(array.attrs.get("units", "")), read_provenance(_SUBJECT, given.attrs)
+    units = str(array.attrs.get("units", ""))
+    provenance = read_provenance(_SUBJECT, attributes_with_layer(given, array))
     return SavedMmm(_SUBJECT, grid, lambda block: values[spans(block)], units, provenance)

@@ -18,6 +18,7 @@ from sstclim.layered.provenance import common, may_lie_elsewhere, over_layers, s
 from sstclim.layered.run import Survey, run_layers, survey
 from sstclim.machine.progress import Observer, Warner
 from sstclim.machine.resources import Resources
+from sstclim.results.product import layer_attributes
 from sstclim.results.saved_layers import LAYERS, column_names, read_note
 
 if TYPE_CHECKING:
@@ -85,6 +86,14 @@ def layer_of_dataset(given: Any, layers: Layers, number: int, holder: str) -> An
     one = one.drop_vars(NOTES, errors="ignore")
     one.attrs = {key: each for key, each in {**given.attrs, **own}.items() if key != LAYERS}
     return one
+
+
+def attributes_with_layer(given: Any, field: xarray.DataArray) -> dict[str, Any]:
+    """A result from which one layer was selected has that in its field's coordinates."""
+    from sstclim.inputs.array_layers import depth_of, lone_layer
+
+    layer = lone_layer(field)._replace(depth=depth_of(field))
+    return {**given.attrs, **layer_attributes(layer)}
 
 
 def labels_of_rows(layers: Layers, counts: Sequence[int], labels: Labels) -> Any:

@@ -20,6 +20,7 @@ from sstclim.core.errors import InputError, ResourceError, show_bytes
 from sstclim.core.grid import Block
 from sstclim.core.outputs import Outputs
 from sstclim.machine.threads import Target, Team
+from sstclim.results.product import stated_labels
 from sstclim.results.saved_csv import ABOUT, threshold_heading
 
 
@@ -112,6 +113,7 @@ class InTable(InArrays):
         """What a NetCDF file has as attributes. Comment lines would trip R and pandas."""
         job = self._job
         place = {"lat": job.grid.lat[0], "lon": job.grid.lon[0], "depth": job.archive.depth}
+        labels = stated_labels(job.archive.layer)
         return {
             "format": format_of(job),
             "version": __version__,
@@ -119,5 +121,6 @@ class InTable(InArrays):
             "calendar": job.archive.calendar.value,
             "rounded": job.input_coding.is_rounded,
             **{name: value for name, value in place.items() if not math.isnan(value)},
+            **({"labels": labels} if labels else {}),
             "settings": recipe(job),
         }

@@ -49,7 +49,7 @@ def percentile_name(percentile: float) -> str:
 
 def attributes(job: Job) -> dict[str, Any]:
     rounded = int(job.input_coding.is_rounded)  # `detect` must then round the days that it compares
-    made = provenance(recipe(job), job.archive.calendar, job.archive.depth)
+    made = provenance(recipe(job), job.archive.calendar, job.archive.layer)
     return {**made, "sstclim_format": format_of(job), "sstclim_rounded": rounded}
 
 

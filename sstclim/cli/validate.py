@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sstclim.config.settings import OPTIONS, CommonSettings
 from sstclim.core.errors import InputError, NoValuesError
-from sstclim.core.layer_axes import Layer, PathToLayer
+from sstclim.core.layer_axes import PathToLayer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,8 +48,7 @@ def main(args: argparse.Namespace) -> int:
         result = args.result
         if layers_of(result).sizes:
             with open_climatology(args.reference) as one:
-                place = (one.grid.lat[0], one.grid.lon[0]) if one.grid.cells == 1 else ()
-                layer = Layer((), math.nan if one.depth is None else one.depth, place)
+                layer = one.layer
             result = path_to_layer(result, layer, args.reference)
             if isinstance(result, PathToLayer) and not args.quiet:
                 print(f"Comparing layer {result.number} ({result.layer}).")

@@ -15,7 +15,7 @@ from sstclim.corals.engines import HOTTEST, Floats
 from sstclim.core.errors import InputError
 from sstclim.core.files import is_csv
 from sstclim.core.grid import Block, Grid
-from sstclim.core.layer_axes import Layer, is_same_depth
+from sstclim.core.layer_axes import Layer, doubts_of_labels, is_same_depth
 from sstclim.core.storage import CELSIUS
 from sstclim.inputs.csv_table import column, read_numbers, read_rows
 from sstclim.inputs.levels import show_depth
@@ -122,6 +122,8 @@ def _check_meaning(saved: SavedMmm, consumer: Consumer[DhwSettings]) -> None:
             f"{saved.name} is of a mean, and the input's cells are taken singly. Pass --mean, or "
             "give the mmm of a run without it."
         )
+    for doubt in doubts_of_labels(saved.name, saved.provenance.layer, record.archive.layer):
+        consumer.sweep.observer.warned(doubt)
     depth, own = saved.provenance.depth, record.archive.depth
     if depth is not None and not math.isnan(own) and not is_same_depth(depth, own):
         consumer.sweep.observer.warned(

@@ -74,6 +74,11 @@ class Layer(NamedTuple):
             words.append(f"depth {round(self.depth, 3):g} m")
         return printable(" and ".join(words))
 
+    def within(self, whole: Layer) -> Layer:
+        """Adds what is known of all the layers of its file."""
+        labels = tuple({**dict(whole.labels), **dict(self.labels)}.items())
+        return Layer(labels, whole.depth if math.isnan(self.depth) else self.depth, self.place)
+
 
 class Layers(NamedTuple):
     sizes: tuple[tuple[str, int], ...] = ()  # of the dimensions, the slowest first
@@ -176,14 +181,29 @@ def choose_layer(holder: str, layers: Layers, level: object, depth: float | None
     )
 
 
+def shared_labels(one: Layer, other: Layer) -> list[tuple[str, Value, Value, bool]]:
+    """Gives each name that both have, with its two values and whether they are the same."""
+    theirs = {name.casefold(): value for name, value in other.labels}
+    both = ((n, ours, theirs[n.casefold()]) for n, ours in one.labels if n.casefold() in theirs)
+    return [(n, a, b, show_value(a).casefold() == show_value(b).casefold()) for n, a, b in both]
+
+
+def doubts_of_labels(holder: str, saved: Layer, read: Layer) -> list[str]:
+    """Tells of a saved result that is of another member or station than the input."""
+    unlike = [(name, a, b) for name, a, b, is_same in shared_labels(saved, read) if not is_same]
+    if not unlike:
+        return []
+    theirs = Layer(tuple((name, value) for name, value, _ in unlike))
+    ours = Layer(tuple((name, value) for name, _, value in unlike))
+    return [
+        f"{holder} is of {theirs}, and the input is read at {ours}. Unless you mean that, compute "
+        "it again from this one."
+    ]
+
+
 def _agree(one: Layer, other: Layer) -> bool | None:
     """Gives None if they have no coordinate in common."""
-    theirs = {name.casefold(): value for name, value in other.labels}
-    verdicts = [
-        show_value(value).casefold() == show_value(theirs[name.casefold()]).casefold()
-        for name, value in one.labels
-        if name.casefold() in theirs
-    ]
+    verdicts = [is_same for *_, is_same in shared_labels(one, other)]
     if not math.isnan(one.depth + other.depth):
         verdicts.append(is_same_depth(one.depth, other.depth))
     return all(verdicts) if verdicts else None

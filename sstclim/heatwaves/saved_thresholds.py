@@ -14,7 +14,7 @@ from sstclim.core.calendars import AROUND_LEAP_DAY, LEAP_DAY, MonthDay, show_sea
 from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch
 from sstclim.core.grid import Block
-from sstclim.core.layer_axes import is_same_depth
+from sstclim.core.layer_axes import Layer, doubts_of_labels, is_same_depth, shared_labels
 from sstclim.core.matching import Indices, Match, is_same_grid
 from sstclim.core.storage import CELSIUS
 from sstclim.core.tables import printable
@@ -267,7 +267,7 @@ def _check_side(saved: SavedClimatology, cold: bool, day: MonthDay, most_cells: 
 
 
 def _doubts(saved: SavedClimatology, settings: ThresholdSettings, archive: Archive) -> list[str]:
-    doubts, read = _doubts_of_depth(saved, settings, archive.depth), archive.variable
+    doubts, read = _doubts_of_layer(saved, settings, archive.layer), archive.variable
     if settings.percentile and not saved.percentiles:
         doubts.append(f"{saved.path} has one unnamed threshold, so --percentile has no effect.")
     if saved.settings is None:
@@ -302,12 +302,27 @@ def _doubts(saved: SavedClimatology, settings: ThresholdSettings, archive: Archi
     return doubts
 
 
-def _doubts_of_depth(
-    saved: SavedClimatology, settings: ThresholdSettings, depth: float
+def _doubts_of_layer(
+    saved: SavedClimatology, settings: ThresholdSettings, read: Layer
 ) -> list[str]:
-    """Levels are compared only where depths are not known, as in the first release's baselines."""
+    """Levels are compared only where coordinates do not tell, as in the first release's files."""
     level = (saved.settings or {}).get("level")
     level = None if level == "all" else level  # then it was found by its coordinates
+    of_labels = doubts_of_labels(saved.path, saved.layer, read)
+    doubts = [*of_labels, *_doubts_of_depth(saved, level, read.depth)]
+    has_depths = saved.depth is not None and not np.isnan(read.depth)
+    are_named_otherwise = saved.labels and read.labels and not shared_labels(saved.layer, read)
+    is_told = of_labels or (has_depths and (doubts or not are_named_otherwise))
+    if not is_told and None not in (level, settings.level) and level != settings.level:
+        return [
+            f"{saved.path} is of level {level}, and the input is read at level {settings.level}. "
+            f"Unless those are the same {'layer' if has_depths else 'depth'}, compute it again "
+            "with this --level."
+        ]
+    return doubts
+
+
+def _doubts_of_depth(saved: SavedClimatology, level: int | None, depth: float) -> list[str]:
     if saved.depth is not None and not np.isnan(depth):
         if is_same_depth(saved.depth, depth):
             return []
@@ -315,11 +330,6 @@ def _doubts_of_depth(
         return [
             f"{saved.path} is of{of_level} the depth {show_depth(saved.depth)}, and the input is "
             f"read at {show_depth(depth)}. Choose the same --depth for both."
-        ]
-    if None not in (level, settings.level) and level != settings.level:
-        return [
-            f"{saved.path} is of level {level}, and the input is read at level {settings.level}. "
-            "Unless those are the same depth, compute it again with this --level."
         ]
     if saved.depth is not None and saved.depth > _SURFACE_METRES:
         return [

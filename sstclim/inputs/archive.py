@@ -88,7 +88,7 @@ class Archive:
     def layer(self) -> Layer:
         """Says which layer it is, so that the same can be found in a result that has several."""
         grid, layer = self.grid, self.choice.layer
-        place = (grid.lat[0], grid.lon[0]) if grid.cells == 1 else ()
+        place = (grid.lat[0], grid.lon[0]) if grid.cells == len(grid.lat) == 1 else ()
         return layer._replace(depth=self.depth, place=place)
 
     @property

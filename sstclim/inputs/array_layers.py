@@ -13,7 +13,7 @@ import numpy as np
 import xarray
 from numpy.typing import NDArray
 
-from sstclim.core.layer_axes import NOTES, PLACES, Labels, Layers, layer_in_table
+from sstclim.core.layer_axes import NOTES, PLACES, Labels, Layer, Layers, layer_in_table
 from sstclim.inputs.axes import find_depth, find_position, find_time
 from sstclim.inputs.decoding import is_number, make_attributes
 from sstclim.inputs.flags import find_flags
@@ -185,14 +185,15 @@ def one_level(
     choice = choose_level(field.name, levels, wanted, several).among(layers)
     array = array.isel(layers.places(choice.number))
     if not deep:  # as when one member has been selected
-        lone = [
-            key
-            for key, each in array.coords.items()
-            if not each.ndim and key not in (*PLACES, NOTES)
-        ]
-        labels = (_labels(array.coords[key], "") for key in lone)
-        choice = choice._replace(layer=layer_in_table(0, list(filter(None, labels))))
+        choice = choice._replace(layer=lone_layer(array))
     return array, choice._replace(notes=(*notes, *choice.notes))
+
+
+def lone_layer(array: xarray.DataArray) -> Layer:
+    """Describes a layer by the coordinates that have no dimension."""
+    lone = [key for key, each in array.coords.items() if not each.ndim]
+    labels = (_labels(array.coords[key], "") for key in lone if key not in (*PLACES, NOTES))
+    return layer_in_table(0, list(filter(None, labels)))
 
 
 def layers_along(

@@ -310,7 +310,7 @@ class NetcdfFiles:
         labels: Sequence[bytes],
         names: Names,
     ) -> _Place:
-        layers = find_layers(form, labels, names)
+        layers, shared = find_layers(form, labels, names)
         levels, several = find_levels(form, layers, stored_levels, lat, lon)
         fallback = None
         if are_era5_versions(" ".join(form.deep), len(levels), self._wanted):
@@ -320,6 +320,7 @@ class NetcdfFiles:
             fallback = dataclasses.replace(form.layout, level=1 - final)
         else:
             choice = choose_level(form.field.name, levels, self._wanted, several).among(layers)
+            choice = choice._replace(layer=choice.layer.within(shared))
         grid, number = self._find_grid(form, lat, lon), choice.number
         if form.has_stations:
             grid = Grid(1, 1, grid.lat[number : number + 1], grid.lon[number : number + 1])

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Optional, Union
 
 from sstclim.core.errors import BadFileError, show_bytes
 from sstclim.core.files import is_pipe
-from sstclim.core.layer_axes import Layers
+from sstclim.core.layer_axes import Labels, Layer, Layers, Value, layer_in_table
 from sstclim.core.storage import Chunked, Contiguous, Decoding, Layout
 from sstclim.inputs.axes import find_axes, find_depth
 from sstclim.inputs.clocks import calendar_name_of
@@ -69,6 +70,10 @@ RawVariable = tuple[
 ]
 
 
+_MEMBER = re.compile(r"(ens(emble)?_)?member(_id)?|reali[sz]ation|ens(emble)?|number")
+_MOST_LETTERS = 1024  # in a member's name
+
+
 class Coordinate(NamedTuple):
     variable: Variable
     decoding: Decoding  # without a valid range: a stale one on `time` would hide good dates
@@ -91,7 +96,7 @@ class Form:
     levels: Coordinate | None  # the values of one such; or, where there is no choice, any depth
     flags: tuple[Variable, ...]  # those that --keep-flags goes by
     notes: tuple[str, ...]
-    labels: tuple[Coordinate, ...] = ()  # the numbers along those dimensions
+    labels: tuple[Coordinate, ...] = ()  # the numbers along those dimensions, or of a lone member
     names: tuple[Variable, ...] = ()  # and the texts, which only the library reads
 
     @property
@@ -153,6 +158,7 @@ def find_form(field: Variable, variables: Mapping[str, Variable], wanted: Wanted
     deep = tuple(dimension for dimension, size, axis in along if axis == "z" and size > 1)
     levels = find_depth(field, variables, axes.letters)
     labelling = _labelling(field, variables, deep, (axes.lat, axes.lon))
+    labelling += _lone_members(field, variables)
     if len(deep) == 1 and not (levels and levels.dimensions == deep):
         labels = variables.get(deep[0])
         if (
@@ -201,6 +207,19 @@ def _labelling(
         if set(each.dimensions[1:]).isdisjoint(field.dimensions)
         if name in tied or each.text("cf_role") or (not each.dtype and "name" in name.lower())
     ]
+
+
+def _lone_members(field: Variable, variables: Mapping[str, Variable]) -> list[Variable]:
+    """Finds what names the member of a file that holds one member of an ensemble."""
+    sizes, found = dict(zip(field.dimensions, field.shape)), []
+    for name in sorted({*sizes, *field.text("coordinates").split()}.intersection(variables)):
+        each = variables[name]
+        is_member = _MEMBER.fullmatch(name.lower()) or each.text("standard_name") == "realization"
+        is_spelt = not each.dtype and sizes.keys().isdisjoint(each.dimensions[-1:])
+        shape = each.shape[:-1] if is_spelt else each.shape
+        if is_member and shape in ((), (1,)) and math.prod(each.shape) <= _MOST_LETTERS:
+            found.append(each)
+    return found
 
 
 def no_place_note(field: Variable) -> str:
@@ -256,20 +275,34 @@ def _check_size(field: Variable, letters: str, curvilinear: bool) -> None:
         )
 
 
-def find_layers(form: Form, stored: Sequence[bytes], names: Sequence[Sequence[str]]) -> Layers:
-    """Takes the stored values of `form.labels`, and the texts of `form.names`."""
+def find_layers(
+    form: Form, stored: Sequence[bytes], names: Sequence[Sequence[str]]
+) -> tuple[Layers, Layer]:
+    """Takes the stored values of `form.labels`, and the texts of `form.names`.
+
+    Beside the layers, it gives what all of them share.
+    """
     numbers = [
         (each.variable, decode_labels(each.decoding, raw)) for each, raw in zip(form.labels, stored)
     ]
-    found = [*zip(form.names, names), *numbers]
+    found: list[Labels] = []
+    shared: list[Labels] = []
+    values: Sequence[Value]
+    for each, values in (*zip(form.names, names), *numbers):
+        if each.dimensions and each.dimensions[0] in form.deep:
+            found.append(labels_of(each, each.dimensions[0], values))
+        elif values:  # a text may have come letter by letter
+            shared.append(
+                labels_of(each, "", values if each.dtype else ["".join(map(str, values))])
+            )
     sizes = dict(zip(form.field.dimensions, form.field.shape))
     layers = Layers(
         tuple((dimension, sizes[dimension]) for dimension in form.deep),
-        tuple(labels_of(each, each.dimensions[0], values) for each, values in found),  # type: ignore[arg-type]
+        tuple(found),
     )
     if layers.total > MOST_LEVELS:
         raise Refusal(f"claims {layers.total:,} layers; the limit is {MOST_LEVELS:,}. Split it.")
-    return layers
+    return layers, layer_in_table(0, shared)
 
 
 def find_levels(

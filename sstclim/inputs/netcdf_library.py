@@ -108,7 +108,9 @@ def read_names(path: str, size: int, mtime_ns: int, *variables: str) -> Names:
 
 def as_texts(stored: Any) -> tuple[str, ...]:
     """Takes strings, or rows of letters."""
-    words = (b"".join(each) if isinstance(each, list) else each for each in stored.tolist())
+    listed = [stored] if isinstance(stored, str) else stored.tolist()
+    rows = listed if isinstance(listed, list) else [listed]  # of a variable without dimensions
+    words = (b"".join(each) if isinstance(each, list) else each for each in rows)
     texts = (each.decode(errors="replace") if isinstance(each, bytes) else each for each in words)
     return tuple(str(each).strip("\0 ") for each in texts)
 

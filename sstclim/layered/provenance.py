@@ -10,7 +10,8 @@ import numpy as np
 
 from sstclim.core.layer_axes import Layers
 from sstclim.results.labels import FINGERPRINT
-from sstclim.results.saved_layers import DEPTH, LAYERED_FORMAT, LAYERS
+from sstclim.results.product import DEPTH, LABELS
+from sstclim.results.saved_layers import LAYERED_FORMAT, LAYERS
 
 _SETTINGS = "sstclim_settings"
 _ENDS = {"time_coverage_start": min, "time_coverage_end": max}
@@ -43,7 +44,7 @@ def stack_attributes(
     `steps` are the days of the year, or the years, of each layer that lacks some of the whole's.
     """
     has_depths = any(each.metres for each in layers.coordinates)
-    dropped = (FINGERPRINT, DEPTH) if has_depths else (FINGERPRINT,)
+    dropped = (FINGERPRINT, LABELS, DEPTH) if has_depths else (FINGERPRINT, LABELS)
     own, recipes = {}, []
     for number, each in enumerate(attributes):
         if each is not None:

@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 from sstclim._version import __version__
 from sstclim.core.calendars import Calendar
 from sstclim.core.grid import Grid
+from sstclim.core.layer_axes import Layer, Value, show_value
 from sstclim.core.trends import show_trend
 
 FORMAT = 1
 DETRENDED_FORMAT = 2  # of a baseline with a trend, which a reader of format 1 would misread
+DEPTH, LABELS = "sstclim_depth", "sstclim_labels"  # the attributes that name its layer
 LATITUDE = {"standard_name": "latitude", "long_name": "latitude", "units": "degrees_north"}
 LONGITUDE = {"standard_name": "longitude", "long_name": "longitude", "units": "degrees_east"}
 
@@ -122,15 +124,29 @@ def cf_heading(title: str) -> dict[str, str]:
     return {"Conventions": "CF-1.8", "title": title, "history": history}
 
 
-def provenance(recipe: Mapping[str, Any], calendar: Calendar, depth: float) -> dict[str, Any]:
+def provenance(recipe: Mapping[str, Any], calendar: Calendar, layer: Layer) -> dict[str, Any]:
     """What every result says of its making. A *recipe* is the settings that decide its values."""
     return {
         "sstclim_format": FORMAT,
         "sstclim_version": __version__,
         "sstclim_settings": json.dumps(recipe),
         "sstclim_calendar": calendar.value,
-        **({} if math.isnan(depth) else {"sstclim_depth": depth}),
+        **layer_attributes(layer),
     }
+
+
+def layer_attributes(layer: Layer) -> dict[str, Any]:
+    """Says which layer a result is of, as far as the input tells. Its place is in the grid."""
+    labels = stated_labels(layer)
+    return {
+        **({} if math.isnan(layer.depth) else {DEPTH: layer.depth}),
+        **({LABELS: json.dumps(labels)} if labels else {}),
+    }
+
+
+def stated_labels(layer: Layer) -> dict[str, Value]:
+    places = "latitude", "longitude"
+    return {name: each for name, each in layer.labels if show_value(each) and name not in places}
 
 
 def show_baseline(recipe: Mapping[str, Any]) -> str:

@@ -27,16 +27,18 @@ from sstclim.core.calendars import CALENDARS, Calendar, Date
 from sstclim.core.errors import InputError
 from sstclim.core.files import LIBRARY_LOCK, open_netcdf, refuse_pipe
 from sstclim.core.grid import BAND_CELLS, Block, Grid
-from sstclim.core.layer_axes import NOTES, Layers, PathToLayer
+from sstclim.core.layer_axes import NOTES, Layer, Layers, PathToLayer, Value
 from sstclim.core.storage import LIBRARY_BYTES_A_CHUNK
 from sstclim.results.labels import BASELINE, DATA
-from sstclim.results.product import DETRENDED_FORMAT
+from sstclim.results.product import DEPTH, DETRENDED_FORMAT, LABELS, layer_attributes
 from sstclim.results.saved_layers import (
     LAYERED_FORMAT,
     LAYERS,
     VariableInLayer,
+    parse_labels,
     read_layers,
     read_note,
+    selected_layer,
 )
 
 if TYPE_CHECKING:
@@ -62,6 +64,11 @@ class Provenance(NamedTuple):
     calendar: Calendar | None
     rounded: bool | None  # whether its samples were rounded to 0.002 °C
     depth: float | None  # in metres
+    labels: tuple[tuple[str, Value], ...] = ()  # of its layer, such as the member
+
+    @property
+    def layer(self) -> Layer:
+        return Layer(self.labels, math.nan if self.depth is None else self.depth)
 
 
 def check_format(path: str, attributes: Mapping[str, Any]) -> None:
@@ -77,13 +84,20 @@ def check_format(path: str, attributes: Mapping[str, Any]) -> None:
 
 def read_provenance(path: str, attributes: Mapping[str, Any]) -> Provenance:
     check_format(path, attributes)
-    rounded, depth = attributes.get("sstclim_rounded"), attributes.get("sstclim_depth")
+    rounded, depth = attributes.get("sstclim_rounded"), attributes.get(DEPTH)
     return Provenance(
         _settings(path, attributes),
         CALENDARS.get(str(attributes.get("sstclim_calendar", "")).lower()),
         None if rounded is None else bool(rounded),
         float(depth) if isinstance(depth, (int, float, np.number)) else None,
+        _labels(path, attributes),
     )
+
+
+def _labels(path: str, attributes: Mapping[str, Any]) -> tuple[tuple[str, Value], ...]:
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        return parse_labels(json.loads(attributes.get(LABELS, "{}")))
+    raise InputError(f"{path} has a damaged attribute {LABELS}. Compute the file again.")
 
 
 def _settings(path: str, attributes: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -135,7 +149,9 @@ class SavedResult:
 
     def _enter_layer(self) -> None:
         dataset = self._dataset
-        layers = read_layers(dataset, str(self.attributes[LAYERS]).split())
+        named = str(self.attributes[LAYERS]).split()
+        layers = read_layers(dataset, named)
+        self.attributes.update(layer_attributes(selected_layer(dataset, named)))
         if layers.total > 1 and not isinstance(self.path, PathToLayer):
             self.layers = layers
             return

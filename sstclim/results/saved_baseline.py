@@ -6,6 +6,7 @@ The layouts are one CF file, a folder of MMDD.nc files as the contest has them, 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 from abc import ABC, abstractmethod
@@ -18,11 +19,17 @@ from sstclim.core.calendars import ANY_CALENDARS_DAYS, Calendar, MonthDay, year_
 from sstclim.core.errors import InputError
 from sstclim.core.files import is_csv, refuse_pipe
 from sstclim.core.grid import Block, Grid
-from sstclim.core.layer_axes import Layer
+from sstclim.core.layer_axes import Layer, Value
 from sstclim.core.trends import origin_of
 from sstclim.results.kinds import day_named
 from sstclim.results.labels import BASELINE
-from sstclim.results.saved import NEWEST_FORMAT, ReadingCost, SavedResult, not_a_baseline
+from sstclim.results.saved import (
+    NEWEST_FORMAT,
+    Provenance,
+    ReadingCost,
+    SavedResult,
+    not_a_baseline,
+)
 from sstclim.results.saved_csv import read_baseline
 
 _THRESHOLD = re.compile(r"P([0-9]+(?:p[0-9]+)?)_sst")
@@ -51,7 +58,16 @@ class SavedClimatology(ABC):
     calendar: Calendar | None
     rounded: bool | None  # whether its samples were rounded to 0.002 °C
     depth: float | None  # in metres
+    labels: tuple[tuple[str, Value], ...] = ()  # of its layer, such as the member
     origin: float | None = None  # the time at which its trend adds nothing; None if it has none
+
+    @property
+    def layer(self) -> Layer:
+        place = (self.grid.lat[0], self.grid.lon[0]) if self.grid.cells == 1 else ()
+        return Layer(self.labels, math.nan if self.depth is None else self.depth, place)
+
+    def _take(self, provenance: Provenance) -> None:
+        self.settings, self.calendar, self.rounded, self.depth, self.labels = provenance
 
     def _note_trend(self, has_trend: bool) -> None:
         """Sets `origin`. A layout calls it last, and says whether it has a field `trend`."""
@@ -149,7 +165,7 @@ class _Table(SavedClimatology):
         self.settings, self.calendar, self.rounded = table.settings, table.calendar, table.rounded
         self.percentiles, self.assumptions = table.percentiles, table.assumptions
         self.days, self.units, self.single = tuple(table.values), table.units, False
-        self.depth, self._values = table.depth, table.values
+        self.depth, self.labels, self._values = table.depth, table.labels, table.values
         self._trend = table.trend
         self._note_trend(table.trend is not None)
 
@@ -163,7 +179,7 @@ class _Table(SavedClimatology):
 class _CfFile(SavedClimatology):
     def __init__(self, result: SavedResult) -> None:
         self._result, self.path, self.grid = result, result.path, result.grid
-        self.settings, self.calendar, self.rounded, self.depth = result.provenance
+        self._take(result.provenance)
 
         along_days = result.dimensions("doy")
         if len(along_days) != 1:
@@ -282,7 +298,7 @@ class _DayFiles(SavedClimatology):
             thresh = result.field(self._names[1])
             self.grid, self.percentiles = result.grid, tuple(thresholds)
             self._cost = ReadingCost.of_all([result.field(name).cost for name in self._names])
-            self.settings, self.calendar, self.rounded, self.depth = result.provenance
+            self._take(result.provenance)
             self._note_trend("trend" in result.names)
             unless_it_is_fit.pop_all()
         self._first_result = result  # stays open, since a large grid reads its places from it

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, Calendar, MonthDay, year_axis
 from sstclim.core.errors import InputError
-from sstclim.core.layer_axes import Labels, Layers, PathToLayer
+from sstclim.core.layer_axes import Labels, Layers, PathToLayer, Value
 from sstclim.inputs.csv_table import Column, column, is_fill, read_numbers, read_rows
+from sstclim.results.saved_layers import parse_labels
 
 ABOUT = "sstclim"  # the column whose one filled cell says, in JSON, how the baseline was made
 
@@ -32,6 +33,7 @@ class BaselineTable(NamedTuple):
     rounded: bool | None = None
     depth: float | None = None
     trend: float | None = None  # a year
+    labels: tuple[tuple[str, Value], ...] = ()
 
 
 def headings_of(path: str) -> set[str]:
@@ -162,6 +164,7 @@ def _about(about: Column, newest_format: int) -> dict[str, Any]:
                 "calendar": Calendar(given["calendar"]),
                 "units": str(given["units"]),
                 "rounded": bool(given["rounded"]) if "rounded" in given else None,
+                "labels": parse_labels(given.get("labels", {})),
                 **{name: float(given[name]) for name in ("lat", "lon", "depth") if name in given},
             }
     except (ValueError, TypeError, KeyError, RecursionError):

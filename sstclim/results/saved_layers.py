@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,16 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim.core.errors import InputError, NoValuesError
-from sstclim.core.layer_axes import NOTES, Labels, Layers, Value, show_value
+from sstclim.core.layer_axes import NOTES, Labels, Layer, Layers, Value, layer_in_table, show_value
 from sstclim.core.tables import inert
 from sstclim.inputs.levels import labels_of
 from sstclim.inputs.netcdf_library import as_texts, describe_variables
 from sstclim.inputs.variables import Variable as Described
-from sstclim.results.product import Variable
+from sstclim.results.product import Variable, layer_attributes
 
 LAYERED_FORMAT = 2
 LAYERS = "sstclim_layers"  # the attribute that names their dimensions
-DEPTH = "sstclim_depth"
 
 _PLACES = {"latitude": "lat", "longitude": "lon"}
 
@@ -70,11 +70,27 @@ def read_layers(dataset: Any, named: Iterable[str]) -> Layers:
     return Layers(tuple(sizes.items()), tuple(found))
 
 
+def selected_layer(dataset: Any, named: Collection[str]) -> Layer:
+    """Reads the coordinates of the `named` dimensions from which another program has selected."""
+    described = describe_variables(dataset)
+    lone = [each for name, each in described.items() if name in named and not each.dimensions]
+    return layer_in_table(0, [_read_labels(dataset, each) for each in lone])
+
+
 def _read_labels(dataset: Any, coordinate: Described) -> Labels:
     stored = np.ma.ravel(dataset.variables[coordinate.name][...])
     numbers = coordinate.dtype and [math.nan if v is None else v for v in stored.tolist()]
     labels = labels_of(coordinate, "".join(coordinate.dimensions), numbers or as_texts(stored))
     return labels._replace(name=_PLACES.get(coordinate.text("standard_name"), coordinate.name))
+
+
+def parse_labels(given: object) -> tuple[tuple[str, Value], ...]:
+    """Takes what JSON made of `stated_labels`, and raises a TypeError for anything else."""
+    if not isinstance(given, dict) or any(type(v) not in (str, int, float) for v in given.values()):
+        raise TypeError("these are no labels")
+    if any(abs(each) > sys.float_info.max for each in given.values() if type(each) is int):
+        raise TypeError("no coordinate holds such a number")
+    return tuple(given.items())
 
 
 def read_note(
@@ -95,7 +111,7 @@ def read_note(
         raise InputError(f"{holder} has a damaged variable {NOTES}. Compute it again.") from None
     if given.get("empty"):
         raise NoValuesError(f"{holder} has no values for {layer}. Choose another layer.")
-    return {**({} if math.isnan(layer.depth) else {DEPTH: layer.depth}), **attributes}, steps
+    return {**layer_attributes(layer), **attributes}, steps
 
 
 class VariableInLayer:

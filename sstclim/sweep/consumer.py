@@ -180,7 +180,7 @@ class Consumer(ABC, Generic[SettingsType]):
             "time_coverage_start": str(self.record.period_dates[0]),
             "time_coverage_end": str(self.record.period_dates[1]),
             "sstclim_product": product,
-            **provenance(self.recipe(), self.record.archive.calendar, self.record.archive.depth),
+            **provenance(self.recipe(), self.record.archive.calendar, self.record.archive.layer),
         }
 
     def details(self) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -48,12 +47,11 @@ class Categories:
         self.path, self.result, self._index_bytes = result.path, result, max(room // 8, 0)
         self.saved = saved = SavedDays(result, "category")
         self.layers, self.numbers = saved.layers, range(saved.layers.total)  # those to track
-        depth = result.provenance.depth
-        self.depth = math.nan if depth is None else depth
+        self.layer = result.provenance.layer
         if isinstance(settings.level, int):
             number = choose_layer(self.path, saved.layers, settings.level)
             self.layers, self.numbers = Layers(), range(number, number + 1)
-            self.depth = saved.layers.layer(number).depth if depth is None else depth
+            self.layer = saved.layers.layer(number).within(self.layer)
         self.cutout, self.grid, self.chosen = cells_of_grid(saved.grid, settings)
         spans = self.cutout.spans
         if len(spans) > 2 or (

@@ -230,7 +230,7 @@ class Products:
             "time_coverage_start": str(self._saved.date(self._period[0])),
             "time_coverage_end": str(self._saved.date(self._period[-1])),
             "sstclim_product": product,
-            **provenance(self._recipe, self._saved.calendar, self._source.depth),
+            **provenance(self._recipe, self._saved.calendar, self._source.layer),
         }
 
 

@@ -179,11 +179,11 @@ class _Fit:
         first, last = self.years[0], self.years[-1]
         recipe = {**_recipe(self._settings), **self._cells.chosen.recipe}
         recipe.update(years=[first, last], yearly=maps.settings)
-        depth = read_provenance(maps.name, maps.attributes).depth
+        layer = read_provenance(maps.name, maps.attributes).layer
         attributes = {
             **cf_heading(f"Trends of yearly maps, {first} to {last}"),
             "sstclim_product": TREND,
-            **provenance(recipe, maps.calendar, math.nan if depth is None else depth),
+            **provenance(recipe, maps.calendar, layer),
         }
         return on_grid(self._cells.grid, {}, fields, attributes)
 

@@ -1,5 +1,7 @@
 """Which layer is taken, of an input or of a result, and what is said if it may be the wrong one."""
 
+import os
+
 import numpy as np
 import pytest
 from layer_cases import SHORT, ocean, opened, rows, save_zarr
@@ -72,3 +74,88 @@ def test_stations_of_a_table_with_long_numbers_are_not_joined(command, form):
     command("extract", form, "--level", "all", "-o", "x.csv")
     found = {(int(row["station"]), float(row["temp"])) for row in rows("x.csv")}
     assert found == {(2**53, 10), (2**53 + 1, 20)}
+
+
+@pytest.mark.parametrize(
+    ("saved", "cells"), [("b.nc", ()), ("folder", ()), ("b.csv", ("--point", -40, 1))]
+)
+def test_a_baseline_of_another_member_at_the_same_depth_is_warned_of(command, saved, cells):
+    ocean(members=2).to_netcdf("all.nc")
+    command("run", "all.nc", "--level", 1, *HOBDAY, *cells, "-o", saved)
+    search = "detect", "all.nc", "--climatology", saved, *cells, "--level"
+    said = command(*search, 3).stderr
+    assert f"{saved} is of member r1, and the input is read at member =r2." in said
+    assert said.count(" is of ") == 1
+    assert " is of " not in command(*search, 1).stderr
+    assert command(*search, 2).stderr.count(" is of ") == 2  # the depth differs too
+    # It is the member that counts, and not its number.
+    ocean(members=2)[:, ::-1].to_netcdf("all.nc")
+    assert " is of " not in command(*search, 3).stderr
+    assert "Layer 1 (member =r2 and depth 10 m): " in command(*search, "all").stderr
+
+
+def test_members_without_names_or_named_otherwise_go_by_their_numbers(command):
+    sst = members([1, 2])
+    sst.drop_vars("member").to_netcdf("bare.nc")
+    sst.rename(member="realization").to_netcdf("renamed.nc")
+    command("run", "bare.nc", "--level", 0, *HOBDAY, "-o", "b.nc")
+    for source, told in ("bare.nc", "is of member 0"), ("renamed.nc", "is of level 0"):
+        assert told in command("detect", source, "--climatology", "b.nc", "--level", 1).stderr
+        assert (
+            " is of " not in command("detect", source, "--climatology", "b.nc", "--level", 0).stderr
+        )
+
+
+def test_a_baseline_or_mmm_of_another_member_is_warned_of_in_every_form(command):
+    sst = members(["a", "b"])
+    sst.to_netcdf("all.nc")
+    whole = sstclim.climatology(sst, level="all", preset="hobday")
+    whole.sel(member="a").to_netcdf("selected.nc")
+    told = "is of member a, and the input is read at member b"
+    for baseline in (
+        whole.sel(member="a"),
+        "selected.nc",
+        sstclim.climatology("all.nc", level=0, preset="hobday"),
+        sstclim.climatology(sst.sel(member="a"), preset="hobday"),
+    ):
+        with pytest.warns(sstclim.SstclimWarning, match=told):
+            sstclim.anomaly(sst.sel(member="b"), climatology=baseline)
+
+    command("dhw", "all.nc", "--level", 0, "--years", "2001-2002", "-o", "d.nc")
+    assert told in command("dhw", "all.nc", "--level", 1, "--mmm", "d.nc").stderr
+    stress = sstclim.dhw(sst, level="all", years=(2001, 2002))
+    with pytest.warns(sstclim.SstclimWarning, match=told):
+        sstclim.dhw(sst, level=1, mmm=stress.mmm.sel(member="a"))
+
+
+def test_validate_finds_the_member_of_a_reference(command):
+    members(["a", "b"]).to_netcdf("all.nc")
+    command("run", "all.nc", "--level", "all", "-o", "whole.nc")
+    command("run", "all.nc", "--level", 1, "-o", "one.nc")
+    assert "sstclim_labels" not in opened("whole.nc").attrs
+    assert opened("one.nc").attrs["sstclim_labels"] == '{"member": "b"}'
+    assert "Comparing layer 1 (member b)" in command("validate", "whole.nc", "one.nc").stdout
+    opened("one.nc").assign_attrs(sstclim_labels="[1]").to_netcdf("bad.nc")
+    assert "damaged attribute" in command("validate", "whole.nc", "bad.nc", status=2).stderr
+
+
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC", "zarr"])
+@pytest.mark.parametrize("labels", [["r1", "r2"], np.int32([1, 2])])
+@pytest.mark.parametrize("has_dimension", [False, True])
+def test_files_of_one_member_each_are_told_apart(command, form, labels, has_dimension):
+    sst, paths = members(labels), []
+    for at in 0, 1:
+        one = sst.isel(member=[at] if has_dimension else at)
+        if form == "zarr":
+            paths.append(f"{at}.zarr")
+            os.rename(save_zarr(one, one.shape), paths[-1])
+        else:
+            paths.append(f"{at}.nc")
+            one.to_netcdf(paths[-1], format=form)
+    command("run", paths[0], *HOBDAY, "-o", "b.nc")
+    assert " is of " not in command("detect", paths[0], "--climatology", "b.nc").stderr
+    said = command("detect", paths[1], "--climatology", "b.nc").stderr
+    assert f"is of member {labels[0]}, and the input is read at member {labels[1]}" in said
+
+    sstclim.climatology(sst, level="all", preset="hobday").to_netcdf("whole.nc")
+    assert abs(sstclim.anomaly(paths[1], climatology="whole.nc").anomaly.mean()) < 2
