@@ -30,6 +30,7 @@ class _Common(TypedDict, total=False):
     input: Paths | None
     config: Path | None
     level: int | Literal["all"] | None
+    depth: float | None
     region: Sequence[float] | str | None
     mask: Path | None
     threads: int | None
@@ -45,7 +46,6 @@ class _Output(TypedDict, total=False):
 
 class _Temperatures(_Common, total=False):
     variable: str | None
-    depth: float | None
     keep_flags: int | Sequence[int] | None
     daily_stat: Literal["mean", "max", "min"] | None
     point: Sequence[float] | str | None

@@ -88,10 +88,15 @@ def layer_of_dataset(given: Any, layers: Layers, number: int, holder: str) -> An
     return one
 
 
-def attributes_with_layer(given: Any, field: xarray.DataArray) -> dict[str, Any]:
+def attributes_with_layer(given: Any, field: Any = None) -> dict[str, Any]:
     """A result from which one layer was selected has that in its field's coordinates."""
+    import xarray
+
     from sstclim.inputs.array_layers import depth_of, lone_layer
 
+    if field is None:  # the coordinates that hold for all
+        lone = {name: each.variable for name, each in given.coords.items() if not each.ndim}
+        field = xarray.DataArray(0, lone)
     layer = lone_layer(field)._replace(depth=depth_of(field))
     return {**given.attrs, **layer_attributes(layer)}
 

@@ -22,7 +22,13 @@ from sstclim.api.calling import (
 )
 from sstclim.api.detection import Heatwaves
 from sstclim.api.keywords import TrendKeywords, help_of, with_keywords
-from sstclim.api.layered import call_each, layer_of_dataset, layers_of_dataset, stack_datasets
+from sstclim.api.layered import (
+    attributes_with_layer,
+    call_each,
+    layer_of_dataset,
+    layers_of_dataset,
+    stack_datasets,
+)
 from sstclim.config.layers import read_keywords
 from sstclim.config.settings import TrendSettings
 from sstclim.core.errors import InputError
@@ -30,6 +36,7 @@ from sstclim.core.grid import Grid
 from sstclim.core.layer_axes import choose_layer
 from sstclim.layered.run import Survey
 from sstclim.machine.progress import Warner
+from sstclim.results.saved import read_provenance
 from sstclim.results.stores import to_dataset
 from sstclim.trends.run import TRENDS, run_trend
 from sstclim.trends.years import YearlyMaps, open_yearly, path_to_level, plain_names, yearly_layers
@@ -75,7 +82,7 @@ def trend(
         chosen = dataclasses.replace(chosen, shard=None, output=output)
 
         layers = layers_of_dataset(source) if is_held else yearly_layers(chosen)  # type: ignore[arg-type]
-        if layers.sizes and chosen.level in (None, "all"):
+        if layers.sizes and not chosen.layer_choice:
             found, call = Survey(layers, chosen.input), functools.partial(trend, source)
             parts = call_each(call, settings, chosen, found, {"output": TRENDS})
             return stack_datasets(layers.without_places(), parts)
@@ -83,7 +90,8 @@ def trend(
         def open_maps() -> contextlib.AbstractContextManager[YearlyMaps]:
             if not is_held:
                 return open_yearly(path_to_level(chosen, layers))
-            number = choose_layer("The input", layers, chosen.level)
+            whole = read_provenance("The input", attributes_with_layer(source)).layer
+            number = choose_layer("The input", layers, chosen.level, chosen.depth, whole)
             one = layer_of_dataset(source, layers, number, "The input") if layers.sizes else source
             return contextlib.nullcontext(_held(one))
 
@@ -127,7 +135,7 @@ def _held(dataset: Any) -> YearlyMaps:
 
     described = {name: each.attrs for name, each in arrays.items()}
     real_type = "f8" if any(each.dtype.itemsize == 8 for each in arrays.values()) else "f4"
-    attributes = dataset.attrs
+    attributes = attributes_with_layer(dataset)
     return YearlyMaps(
         "the input", None, grid, years.tolist(), attributes, described, real_type, read
     )

@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
         paths = path_to_level(its, layers)
         return run_trend(its, lambda: open_yearly(paths), resources, observer)
 
-    if layers.sizes and settings.level in (None, "all"):
+    if layers.sizes and not settings.layer_choice:
         from sstclim.cli.layered import run_each
         from sstclim.layered.run import Survey, identity_of
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 from sstclim.config.settings import OPTIONS, CommonSettings
 from sstclim.core.errors import InputError, NoValuesError
-from sstclim.core.layer_axes import PathToLayer
+from sstclim.core.layer_axes import Layers, PathToLayer, choose_layer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where RMSE_clim.txt and RMSE_P90.txt go (default: the current folder)",
     )
-    parser.add_argument("--memory", type=_size, metavar="SIZE", help=OPTIONS["memory"].help)
+    layer = parser.add_mutually_exclusive_group()
+    layer.add_argument(
+        "--level",
+        type=_read_as("level"),
+        metavar="N",
+        help="compare only this layer of the reference, or else of the result (default: all)",
+    )
+    layer.add_argument(
+        "--depth", type=_read_as("depth"), metavar="METRES", help="or the one nearest to this depth"
+    )
+    memory = OPTIONS["memory"].help
+    parser.add_argument("--memory", type=_read_as("memory"), metavar="SIZE", help=memory)
     detail = parser.add_mutually_exclusive_group()
     detail.add_argument("-q", "--quiet", action="store_true", help="print nothing on a pass")
     detail.add_argument("-v", "--verbose", action="store_true", help="print each day's RMSE too")
@@ -43,19 +55,29 @@ def main(args: argparse.Namespace) -> int:
     from sstclim.results.kinds import layers_of, path_to_layer
     from sstclim.results.saved_baseline import open_climatology
 
-    layers = layers_of(args.reference)
-    if not layers.sizes:
-        result = args.result
-        if layers_of(result).sizes:
-            with open_climatology(args.reference) as one:
+    layers, own, status = layers_of(args.reference), layers_of(args.result), 0
+    is_chosen = bool(CommonSettings(level=args.level, depth=args.depth).layer_choice)
+    if is_chosen or not layers.sizes:
+        result, reference = args.result, args.reference
+        if is_chosen and layers.sizes:
+            reference = _chosen(args, reference, layers)
+            result = path_to_layer(result, reference.layer, reference)
+        elif is_chosen and own.sizes:
+            result = _chosen(args, result, own)
+        elif is_chosen or own.sizes:
+            with open_climatology(reference) as one:
                 layer = one.layer
-            result = path_to_layer(result, layer, args.reference)
-            if isinstance(result, PathToLayer) and not args.quiet:
-                print(f"Comparing layer {result.number} ({result.layer}).")
-        return _compare(args, result, args.reference, args.report_dir)
-    own, status = layers_of(args.result), 0
+            choose_layer(reference, layers, args.level, args.depth, layer)  # which may refuse
+            result = path_to_layer(result, layer, reference)
+        named = result if isinstance(result, PathToLayer) else reference
+        if isinstance(named, PathToLayer) and not args.quiet:
+            print(f"Comparing layer {named.number} ({named.layer}).")
+        return _compare(args, result, reference, args.report_dir)
     if not own.sizes:
-        raise InputError(f"{args.reference} has {layers}, and {args.result} only one. Swap them.")
+        raise InputError(
+            f"{args.reference} has {layers}, and {args.result} only one. "
+            "Swap them, or choose one with --level."
+        )
     numbers = [own.find(layers.layer(n), args.result, args.reference) for n in range(layers.total)]
     for number, ours in enumerate(numbers):
         reference = PathToLayer.of(args.reference, layers, number)
@@ -70,6 +92,10 @@ def main(args: argparse.Namespace) -> int:
         folder = str(Path(args.report_dir, f"layer-{number}"))
         status |= _compare(args, result, reference, folder, f"{title}:\n")
     return status
+
+
+def _chosen(args: argparse.Namespace, path: str, layers: Layers) -> PathToLayer:
+    return PathToLayer.of(path, layers, choose_layer(path, layers, args.level, args.depth))
 
 
 def _compare(args: argparse.Namespace, ours: str, theirs: str, folder: str, title: str = "") -> int:
@@ -109,11 +135,14 @@ def _compare(args: argparse.Namespace, ours: str, theirs: str, folder: str, titl
     return 0 if passed else 1
 
 
-def _size(text: str) -> object:
-    try:
-        return OPTIONS["memory"].read(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def _read_as(key: str) -> Callable[[str], object]:
+    def read(text: str) -> object:
+        try:
+            return OPTIONS[key].read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return read
 
 
 def _limit(text: str) -> float:

@@ -154,6 +154,13 @@ class CommonSettings:
         return (*self.input, self.mask) if self.mask else self.input
 
     @property
+    def layer_choice(self) -> dict[str, float]:
+        """The setting that picks one layer of a result, for a recipe. It is empty for all."""
+        if self.depth is not None:
+            return {"depth": self.depth}
+        return {"level": self.level} if isinstance(self.level, int) else {}
+
+    @property
     def input_choices(self) -> dict[str, Any]:
         """Further settings for a recipe. One at its default is left out, to keep fingerprints."""
         keys = "depth", "keep_flags", "daily_stat", "max_pad"
@@ -366,6 +373,7 @@ class TrendSettings(SweepSettings):
     input: tuple[str, ...] = _shared("input", help="the yearly maps of `detect --yearly`")
     level: int | Literal["all"] | None = _shared(
         "level", help="which layer of maps that have several, from 0 (default: all)")
+    depth: float | None = _shared("depth", help="the layer nearest to this depth")
     period: Period | None = _option(
         None, or_auto(values.period), INPUT, "YEARS",
         "the years to fit, such as 1993-2020 (default: all)")
@@ -391,7 +399,7 @@ class TrendSettings(SweepSettings):
     @classmethod
     def ignores_in_file(cls, key: str) -> bool:
         # They served the temperatures.
-        return key in ("input", "level", "region", "point", "mask", "method", "backend")
+        return key in ("input", "level", "depth", "region", "point", "mask", "method", "backend")
 
 
 @dataclass(frozen=True)
@@ -616,6 +624,7 @@ class TrackSettings(SweepSettings):
         "input", help="the daily categories of `detect --categories` or of `anomaly`")
     level: int | Literal["all"] | None = _shared(
         "level", help="which layer of categories that have several, from 0 (default: all)")
+    depth: float | None = _shared("depth", help="the layer nearest to this depth")
     strict: bool = _shared("strict", help="a gap in the days is an error")
 
     radius: float = _option(
@@ -654,7 +663,7 @@ class TrackSettings(SweepSettings):
     @classmethod
     def ignores_in_file(cls, key: str) -> bool:
         # They served the temperatures.
-        return key in ("input", "level", "region", "mask", "backend", "compress")
+        return key in ("input", "level", "depth", "region", "mask", "backend", "compress")
 
 
 def all_options() -> dict[str, Option]:

@@ -15,10 +15,9 @@ from sstclim.corals.engines import HOTTEST, Floats
 from sstclim.core.errors import InputError
 from sstclim.core.files import is_csv
 from sstclim.core.grid import Block, Grid
-from sstclim.core.layer_axes import Layer, doubts_of_labels, is_same_depth
+from sstclim.core.layer_axes import Layer, doubts_of_labels, is_same_depth, show_depth
 from sstclim.core.storage import CELSIUS
 from sstclim.inputs.csv_table import column, read_numbers, read_rows
-from sstclim.inputs.levels import show_depth
 from sstclim.inputs.units import units_named
 from sstclim.results.blocks import Gatherer, Maps, cut, fit_reading
 from sstclim.results.kinds import path_to_layer

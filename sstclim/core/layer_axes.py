@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Union
 
-from sstclim.core.errors import InputError
+from sstclim.core.errors import InputError, warn
 from sstclim.core.tables import printable
 
 Value = Union[float, str]
@@ -19,6 +19,7 @@ EXACT_IN_FLOAT = 2**53  # a whole number from there on is held as an int
 
 _MOST_LISTED = 6
 _SAME_DEGREES = 0.01
+_NEAR_METRES, _NEAR_SHARE = 5, 0.1  # beyond the ends of the levels
 PLACES = ("lat", "lon")
 NOTES = "sstclim_layer"  # a result's variable that says, where need be, how each layer differs
 
@@ -71,7 +72,7 @@ class Layer(NamedTuple):
         if self.place and not words:
             words.append(f"lat {self.place[0]:g} lon {self.place[1]:g}")
         if not math.isnan(self.depth):
-            words.append(f"depth {round(self.depth, 3):g} m")
+            words.append(f"depth {show_depth(self.depth)}")
         return printable(" and ".join(words))
 
     def within(self, whole: Layer) -> Layer:
@@ -164,21 +165,61 @@ class Layers(NamedTuple):
         raise InputError(f"{holder} has {self}, {cause}. Compute one from {seeker}.")
 
 
-def choose_layer(holder: str, layers: Layers, level: object, depth: float | None = None) -> int:
-    """Gives the number of the layer of a result that --level or --depth means."""
-    if depth is not None:
-        depths = [layers.layer(number).depth for number in range(layers.total)]
-        known = [each for each in depths if not math.isnan(each)]
-        nearest = min(known, key=lambda each: (abs(each - depth), each), default=None)
-        if depths.count(nearest) == 1:  # type: ignore[arg-type]
-            return depths.index(nearest)  # type: ignore[arg-type]
-    elif isinstance(level, int) and level < layers.total:
-        return level
-    elif not layers.sizes and not isinstance(level, int):
+def choose_layer(
+    holder: str,
+    layers: Layers,
+    level: object,
+    depth: float | None = None,
+    whole: Layer = Layer(),  # noqa: B008
+) -> int:
+    """Gives the number of the layer of a result that --level or --depth means.
+
+    `whole` is what the result says of all its layers, which may be their one depth.
+    """
+    way_out = f"Choose one with --level, from 0 to {layers.total - 1}"
+    if depth is None:
+        if isinstance(level, int) and level < layers.total:
+            return level
+        if not layers.sizes and not isinstance(level, int):
+            return 0
+        raise InputError(f"{holder} has {layers}. {way_out}.")
+    depths = [layers.layer(number).within(whole).depth for number in range(layers.total)]
+    known = [each for each in depths if not math.isnan(each)]
+    if not known:
+        if layers.total > 1:
+            raise InputError(
+                f"{holder} has {layers}, but not their depths. {way_out}, in place of --depth."
+            )
+        if depth:
+            raise InputError(f"{holder} does not say how deep it is. Leave out --depth.")
         return 0
-    raise InputError(
-        f"{holder} has {layers}. Choose one with --level, from 0 to {layers.total - 1}."
-    )
+    nearest = nearest_depth(known, depth)
+    if (count := depths.count(nearest)) > 1:
+        raise InputError(
+            f"{holder} has {layers}, of which {count} are at {show_depth(nearest)}. {way_out}, in "
+            "place of --depth."
+        )
+    for note in notes_on_depth(holder, known, depth):
+        warn(note)
+    return depths.index(nearest)
+
+
+def show_depth(metres: float) -> str:
+    return f"{round(metres, 3):g} m"
+
+
+def nearest_depth(depths: Sequence[float], wanted: float) -> float:
+    """Of two that are equally near, it gives the shallower."""
+    return min(depths, key=lambda each: (abs(each - wanted), each))
+
+
+def notes_on_depth(name: str, depths: Sequence[float], wanted: float) -> tuple[str, ...]:
+    """Tells of a depth that lies far beyond the first or the last."""
+    nearest = nearest_depth(depths, wanted)
+    is_far = abs(nearest - wanted) > max(_NEAR_METRES, _NEAR_SHARE * wanted)
+    if not is_far or min(depths) < wanted < max(depths):
+        return ()
+    return (f"{name} has no level near {show_depth(wanted)}; it is read at {show_depth(nearest)}.",)
 
 
 def shared_labels(one: Layer, other: Layer) -> list[tuple[str, Value, Value, bool]]:

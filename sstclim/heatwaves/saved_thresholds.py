@@ -14,7 +14,13 @@ from sstclim.core.calendars import AROUND_LEAP_DAY, LEAP_DAY, MonthDay, show_sea
 from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch
 from sstclim.core.grid import Block
-from sstclim.core.layer_axes import Layer, doubts_of_labels, is_same_depth, shared_labels
+from sstclim.core.layer_axes import (
+    Layer,
+    doubts_of_labels,
+    is_same_depth,
+    shared_labels,
+    show_depth,
+)
 from sstclim.core.matching import Indices, Match, is_same_grid
 from sstclim.core.storage import CELSIUS
 from sstclim.core.tables import printable
@@ -28,7 +34,6 @@ from sstclim.heatwaves.thresholds import (
     show_extent,
 )
 from sstclim.inputs.archive import Archive
-from sstclim.inputs.levels import show_depth
 from sstclim.inputs.units import KELVIN_SIZES, units_named
 from sstclim.inputs.variables import CONTEST_NAME, is_sst, labelled
 from sstclim.machine.resources import Resources

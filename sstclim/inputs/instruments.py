@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.core.layer_axes import Labels, layer_in_table, layers_of_table, shortest, show_briefly
+from sstclim.core.layer_axes import (
+    Labels,
+    layer_in_table,
+    layers_of_table,
+    nearest_depth,
+    shortest,
+    show_briefly,
+    show_depth,
+)
 from sstclim.inputs.geometries import Geometry, Link, names_a_station
 from sstclim.inputs.levels import (
     DEPTH_STEP,
@@ -21,9 +29,7 @@ from sstclim.inputs.levels import (
     depth_labels,
     depth_scale,
     labels_of,
-    nearest_depth,
     placed,
-    show_depth,
 )
 from sstclim.inputs.netcdf_library import as_texts
 from sstclim.inputs.variables import Refusal, Variable, Wanted

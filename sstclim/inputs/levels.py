@@ -18,8 +18,11 @@ from sstclim.core.layer_axes import (
     Layers,
     Value,
     copied_attributes,
+    nearest_depth,
+    notes_on_depth,
     shortest,
     show_briefly,
+    show_depth,
     show_value,
 )
 from sstclim.inputs.variables import Refusal, Variable, Wanted, is_vertical
@@ -38,7 +41,6 @@ _LENGTHS = {
 }
 _UPWARD_DIMENSIONS = ("s_rho", "s_w")  # of ROMS and CROCO, which may have no coordinate
 _MOST_LISTED = 12
-_NEAR_METRES, _NEAR_SHARE = 5, 0.1  # beyond the ends of the levels
 
 
 class Level(NamedTuple):
@@ -66,10 +68,6 @@ class Choice(NamedTuple):
             label = f" ({self.level.label})" if self.level.label else ""
             return f" at level {self.number}{label}"
         return f" at {show_depth(self.level.depth)}" if self.level.depth > 0 else ""
-
-
-def show_depth(metres: float) -> str:
-    return f"{round(metres, 3):g} m"
 
 
 def depth_scale(coordinate: Variable, greatest: float) -> float:
@@ -194,18 +192,7 @@ def _nearest(name: str, levels: Sequence[Level], depth: float, several: str) -> 
             f"has {several}{_listing(levels)}, of which {len(others) + 1} are at "
             f"{show_depth(nearest)}. {_choose_one(levels)}, in place of --depth."
         )
-    notes: tuple[str, ...] = ()
-    is_far = abs(nearest - depth) > max(_NEAR_METRES, _NEAR_SHARE * depth)
-    if is_far and not min(depths) < depth < max(depths):
-        notes = (
-            f"{name} has no level near {show_depth(depth)}; it is read at {show_depth(nearest)}.",
-        )
-    return Choice(number, levels[number], len(levels) > 1, notes)
-
-
-def nearest_depth(depths: Sequence[float], wanted: float) -> float:
-    """Of two that are equally near, it gives the shallower."""
-    return min(depths, key=lambda each: (abs(each - wanted), each))
+    return Choice(number, levels[number], len(levels) > 1, notes_on_depth(name, depths, depth))
 
 
 def _has_depths(levels: Sequence[Level]) -> bool:

@@ -287,8 +287,8 @@ def find_layers(
     ]
     found: list[Labels] = []
     shared: list[Labels] = []
-    values: Sequence[Value]
-    for each, values in (*zip(form.names, names), *numbers):
+    given: list[tuple[Variable, Sequence[Value]]] = [*zip(form.names, names), *numbers]
+    for each, values in given:
         if each.dimensions and each.dimensions[0] in form.deep:
             found.append(labels_of(each, each.dimensions[0], values))
         elif values:  # a text may have come letter by letter

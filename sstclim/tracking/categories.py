@@ -48,8 +48,9 @@ class Categories:
         self.saved = saved = SavedDays(result, "category")
         self.layers, self.numbers = saved.layers, range(saved.layers.total)  # those to track
         self.layer = result.provenance.layer
-        if isinstance(settings.level, int):
-            number = choose_layer(self.path, saved.layers, settings.level)
+        if settings.layer_choice:
+            level, depth = settings.level, settings.depth
+            number = choose_layer(self.path, saved.layers, level, depth, self.layer)
             self.layers, self.numbers = Layers(), range(number, number + 1)
             self.layer = saved.layers.layer(number).within(self.layer)
         self.cutout, self.grid, self.chosen = cells_of_grid(saved.grid, settings)

@@ -6,6 +6,7 @@ Tracking needs whole maps in the order of time, so it has a loop of its own inst
 from __future__ import annotations
 
 import functools
+import math
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -22,6 +23,7 @@ from sstclim.core.errors import InputError, counted
 from sstclim.core.extras import import_optional
 from sstclim.core.files import Scratch, digest
 from sstclim.core.grid import Grid
+from sstclim.core.layer_axes import show_depth
 from sstclim.core.outputs import Outputs
 from sstclim.core.periods import show_dates, show_days
 from sstclim.machine.limits import peak_resident_bytes
@@ -118,6 +120,8 @@ class _Run:
         self._since = time.perf_counter()
         self._settings, self._source, self._resources = settings, source, resources
         self._results, self._observer = results, observer
+        if settings.depth is not None and not math.isnan(source.layer.depth):
+            observer.told(f"The nearest level is at {show_depth(source.layer.depth)}.")
         self.period = self._choose_period()
         self._chunking, self._library_bytes = source.survey()
         later_bytes = 3 * source.day_bytes + self._chunking.scratch_bytes + self._library_bytes
@@ -222,8 +226,7 @@ class _Run:
         settings, saved = self._settings, self._source.saved
         keys = "radius", "min_cells", "min_area", "overlap", "region"
         recipe = {**{key: getattr(settings, key) for key in keys}, **self._source.chosen.recipe}
-        if isinstance(settings.level, int):
-            recipe["level"] = settings.level
+        recipe.update(settings.layer_choice)
         if settings.period:
             recipe["period"] = f"{saved.date(self.period[0])}..{saved.date(self.period[-1])}"
         earlier = self._source.result.provenance.settings

@@ -20,6 +20,7 @@ from sstclim.core.cells import nearest_cell
 from sstclim.core.errors import InputError, counted, show_share
 from sstclim.core.files import digest, is_csv
 from sstclim.core.grid import Cutout, Grid
+from sstclim.core.layer_axes import show_depth
 from sstclim.core.outputs import Outputs
 from sstclim.inputs.choosing import Cells, cells_of_grid
 from sstclim.machine.limits import peak_resident_bytes
@@ -76,6 +77,9 @@ def run_trend(
             outputs, settings.report, shard, settings.output
         )
         maps = outputs.enter_context(open_maps())
+        depth = read_provenance(maps.name, maps.attributes).depth
+        if settings.depth is not None and depth is not None:
+            observer.told(f"The nearest level is at {show_depth(depth)}.")
         steps = maps.choose_steps(settings.period, observer)
         cells = _choose_cells(maps, settings, observer)
         grid = cells.grid
@@ -107,7 +111,9 @@ def run_trend(
 
 
 def _recipe(settings: TrendSettings) -> dict[str, Any]:
-    return {key: getattr(settings, key) for key in ("method", "min_coverage", "region", "point")}
+    """It names the layer, or shards of different ones could be joined."""
+    keys = "method", "min_coverage", "region", "point"
+    return {**{key: getattr(settings, key) for key in keys}, **settings.layer_choice}
 
 
 def _choose_cells(maps: YearlyMaps, settings: TrendSettings, observer: Observer) -> Cells:

@@ -17,7 +17,7 @@ from sstclim.core.calendars import NEW_YEAR, Calendar, Date, MonthDay, year_axis
 from sstclim.core.errors import InputError, NoValuesError, counted
 from sstclim.core.files import is_csv, read_array
 from sstclim.core.grid import Block, Grid
-from sstclim.core.layer_axes import Layers, PathToLayer, choose_layer
+from sstclim.core.layer_axes import Layer, Layers, PathToLayer, choose_layer
 from sstclim.core.periods import Period
 from sstclim.machine.progress import Observer
 from sstclim.results.kinds import kind_of, layers_of
@@ -151,7 +151,13 @@ def yearly_layers(settings: TrendSettings) -> Layers:
 
 def path_to_level(settings: TrendSettings, layers: Layers) -> Sequence[str]:
     """Gives the input, or the one of its `layers` that the settings name."""
-    number = choose_layer(" ".join(settings.input), layers, settings.level)
+    paths, whole = settings.input, Layer()
+    if settings.depth is not None:
+        if len(paths) != 1 or kind_of(paths[0]) != YEARLY or is_csv(paths[0]):
+            return paths  # which `open_yearly` refuses
+        with SavedResult(paths[0]) as result:
+            whole = result.provenance.layer
+    number = choose_layer(" ".join(paths), layers, settings.level, settings.depth, whole)
     return [PathToLayer.of(settings.input[0], layers, number)] if layers.sizes else settings.input
 
 

@@ -24,7 +24,7 @@ SURFACE = {
         compress period area days metrics threshold year_start moving centred leave_one_out
         detrend trend_years""",
     "trend keywords": """backend input memory method min_coverage output period point quiet region
-        shard threads verbose mask report level""",
+        shard threads verbose mask report level depth""",
     "extract keywords": """backend compress daily_stat depth gpus_per_node input keep_flags
         level mask max_pad mean memory output period point quiet region report shard
         skip_bad_files strict threads variable verbose""",
@@ -44,7 +44,7 @@ SURFACE = {
         intensity_mean intensity_max_mean moderate_days strong_days severe_days extreme_days
         anomaly_max anomaly_sum""",
     "track keywords": """backend compress daily input labels mask memory min_area min_cells output
-        level overlap period quiet radius region report strict threads verbose""",
+        depth level overlap period quiet radius region report strict threads verbose""",
     "Objects": "daily labels lat lon objects time plot(*) to_pandas() to_xarray()",
     "picture keywords": """kind day period point region field percentile id level depth title limits
         cmap size dpi projection coastline category_lines""",

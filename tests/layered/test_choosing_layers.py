@@ -1,10 +1,11 @@
 """Which layer is taken, of an input or of a result, and what is said if it may be the wrong one."""
 
+import json
 import os
 
 import numpy as np
 import pytest
-from layer_cases import SHORT, ocean, opened, rows, save_zarr
+from layer_cases import BASE, SHORT, ocean, opened, rows, save_zarr
 
 import sstclim
 
@@ -159,3 +160,79 @@ def test_files_of_one_member_each_are_told_apart(command, form, labels, has_dime
 
     sstclim.climatology(sst, level="all", preset="hobday").to_netcdf("whole.nc")
     assert abs(sstclim.anomaly(paths[1], climatology="whole.nc").anomaly.mean()) < 2
+
+
+def searched(command, sst, *level):
+    sst.to_netcdf("all.nc")
+    outputs = "-o", "e.nc", "--yearly", "y.nc", "--categories", "c.nc"
+    command("detect", "all.nc", *BASE, *SHORT, *(level or ("--level", "all")), *outputs)
+
+
+OF_RESULTS = pytest.mark.parametrize(("job", "saved"), [("trend", "y.nc"), ("track", "c.nc")])
+
+
+@OF_RESULTS
+def test_depth_chooses_the_nearest_layer_of_a_result(command, job, saved):
+    def values(result):
+        dataset = result if isinstance(result, xr.Dataset) else result.to_xarray()
+        return dataset.reset_coords(drop=True)
+
+    searched(command, ocean(depths=(0.5, 10, 50), years=4))
+    command(job, saved, "--level", 1, "-o", "level.nc")
+    said = command(job, saved, "--depth", 12, "-o", "depth.nc")
+    assert "The nearest level is at 10 m." in said.stdout
+    found = opened("depth.nc")
+    assert found.equals(opened("level.nc"))
+    assert found.attrs["sstclim_depth"] == 10
+    assert json.loads(found.attrs["sstclim_settings"])["depth"] == 12
+    assert "no level near 900 m; it is read at 50 m" in command(job, saved, "--depth", 900).stderr
+    assert "chooses a level too" in command(job, saved, "--depth", 1, "--level", 0, status=2).stderr
+
+    function = getattr(sstclim, job)
+    expected = values(function(saved, level=1))
+    assert not expected.equals(values(function(saved, level=2)))
+    for source in saved, opened(saved), opened(saved).sel(depth=10):
+        assert values(function(source, depth=12)).equals(expected)
+
+    # A file's depth served the temperatures.
+    with open("job.yaml", "w") as file:
+        file.write("depth: 12\n")
+    command(job, saved, "--config", "job.yaml", "-o", "each.nc")
+    assert len(set(opened("each.nc").depth.values)) == 3
+
+
+@OF_RESULTS
+def test_depth_is_held_against_a_result_that_it_cannot_choose_from(command, job, saved):
+    def said(depth, status=0):
+        return command(job, saved, "--depth", depth, status=status).stderr
+
+    searched(command, ocean(members=2))
+    assert "of which 2 are at 10 m. Choose one with --level" in said(10, 2)
+    searched(command, members(["a", "b"]).drop_vars("depth"))
+    assert "but not their depths" in said(0, 2)
+    searched(command, ocean(), "--depth", 10)
+    assert "no level near" not in said(11)
+    assert "no level near 200 m; it is read at 10 m" in said(200)
+    searched(command, ocean()[:, 0].drop_vars("depth"), "--level", 0)
+    assert "does not say how deep it is" in said(10, 2)
+    said(0)
+
+
+def test_shards_of_a_trend_of_different_layers_are_not_joined(command):
+    searched(command, ocean())
+    command("trend", "y.nc", "--depth", 0, "--shard", "0/2")
+    command("trend", "y.nc", "--depth", 10, "--shard", "1/2")
+    assert not os.path.exists("trend.nc")
+
+
+def test_validate_compares_the_layer_that_is_chosen(command):
+    ocean().to_netcdf("all.nc")
+    ocean()[:, 1].drop_vars("depth").to_netcdf("one.nc")
+    command("run", "all.nc", "--level", "all", "-o", "whole.nc")
+    command("run", "one.nc", "-o", "plain.nc")
+    for pair in ("whole.nc", "plain.nc"), ("plain.nc", "whole.nc"), ("whole.nc", "whole.nc"):
+        assert "layer 1 (depth 10 m)" in command("validate", *pair, "--depth", 9).stdout
+    command("validate", "whole.nc", "plain.nc", "--level", 0, status=1)
+    assert "no level near" in command("validate", "whole.nc", "plain.nc", "--depth", 90).stderr
+    said = command("validate", "plain.nc", "plain.nc", "--depth", 9, status=2).stderr
+    assert "does not say how deep" in said
