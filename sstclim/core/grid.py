@@ -75,6 +75,24 @@ class Grid:
             lon = array("d", (self.lon[col] for col in cols))
         return Grid(len(rows), len(cols), lat, lon, self.curvilinear, (self, cutout))
 
+    @property
+    def lacks_places(self) -> bool:
+        """Says whether no cell has both a latitude and a longitude."""
+        return all(map(math.isnan, self.lat)) or all(map(math.isnan, self.lon))
+
+    def lacking_coordinates(self) -> str:
+        """Says what is missing, as in "all its latitudes", or nothing.
+
+        Some cells of a curvilinear grid may have no place, since models give none to land.
+        """
+        found = []
+        for name, axis in ("latitudes", self.lat), ("longitudes", self.lon):
+            if all(map(math.isnan, axis)):
+                found.append(f"all its {name}")
+            elif not self.curvilinear and (count := sum(map(math.isnan, axis))):
+                found.append(f"{count:,} of its {len(axis):,} {name}")
+        return " and ".join(found)
+
     def bands(self) -> Iterator[range]:
         """Divides the rows, so that what is worked out for each cell takes little memory."""
         step = max(BAND_CELLS // self.cols, 1)
@@ -179,7 +197,7 @@ def cut_out(grid: Grid, region: Region | None) -> tuple[Cutout, Grid]:
     else:
         rows = [row for row, lat in enumerate(grid.lat) if has_lat(lat)]
         cols = [col for col, lon in enumerate(grid.lon) if has_lon(lon)]
-    if all(map(math.isnan, grid.lat)):
+    if grid.lacks_places:
         raise InputError("The input does not say where it is. Leave out --region.")
     if not rows or not cols:
         raise InputError(

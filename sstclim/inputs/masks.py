@@ -27,7 +27,7 @@ _MOST_POLYGON_BYTES = 1_000_000_000
 
 def read_mask(path: str, grid: Grid) -> tuple[Inside, list[str]]:
     """Gives the grid's cells that lie in the mask, and what the user should hear of it."""
-    if np.isnan(np.asarray(grid.lat)).all():
+    if grid.lacks_places:
         raise InputError("The input does not say where it is. Leave out --mask.")
     refuse_pipe(path)
     try:

@@ -131,7 +131,18 @@ class Selection:
     def warnings(self) -> list[str]:
         """What the user should hear of the input before it is read."""
         skips = [f"Skipped {each.path}, which {each.cause}." for each in self.skipped]
-        return [*self.archive.notes, *self.cells.chosen.warnings, *skips]
+        return [*self.archive.notes, *self._doubts_of_grid(), *self.cells.chosen.warnings, *skips]
+
+    def _doubts_of_grid(self) -> list[str]:
+        """A series needs no place, nor does an array that has no coordinates."""
+        grid, (_, lat, lon) = self.archive.grid, self.archive.namings
+        has_coordinates = grid.cells > 1 and len(grid.lat) and (lat.dimension or lon.dimension)
+        if not (has_coordinates and (lacking := grid.lacking_coordinates())):
+            return []
+        return [
+            f"The input lacks {lacking}, so the result does too. If it was copied only in part, "
+            "copy it again."
+        ]
 
     def absence_warnings(self, consequence: str) -> list[str]:
         """What the user should hear once it has been read. `consequence` is that of a gap."""

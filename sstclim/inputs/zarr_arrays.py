@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from sstclim import _native
 from sstclim.core.errors import BadFileError, InputError, SstclimError
 from sstclim.inputs.decoding import is_number, make_attributes
-from sstclim.inputs.variables import ATTRIBUTES, Variable, is_coordinate
+from sstclim.inputs.variables import ATTRIBUTES, Variable, is_coordinate, is_latitude, is_longitude
 from sstclim.inputs.zarr_objects import Folder, Remote
 from sstclim.machine.threads import in_order
 
@@ -129,7 +129,17 @@ class ZarrArray:
         self.open()
         # Small chunks mostly cost the wait for them. A coordinate may have one for each day.
         threads = FETCHES_AT_ONCE if math.prod(self.chunks) < 1 << 16 else 1
-        return self._joined(box, lambda parts: in_order(self._decode, parts, threads, threads))
+        values = self._joined(box, lambda parts: in_order(self._decode, parts, threads, threads))
+        return self._without_fill(values) if self.has_absent_chunks else values
+
+    def _without_fill(self, values: NDArray[Any]) -> NDArray[Any]:
+        """An axis has no value twice, so a fill of 0 that repeats is no equator or meridian."""
+        variable = self.variable
+        is_axis = variable.dimensions == (self.name,) and values.dtype.kind == "f"
+        if not (is_axis and (is_latitude(variable) or is_longitude(variable))):
+            return values
+        is_fill = values == self.fill
+        return np.where(is_fill, np.nan, values) if is_fill.sum() > 1 else values
 
     def read(self, box: Box) -> NDArray[Any]:
         """Does the same on the calling thread, which must not be running an event loop."""

@@ -46,6 +46,11 @@ def averaged(
     """Gives the archive itself unless the settings ask for the mean of several cells."""
     if not settings.mean or settings.point or archive.grid.cells == 1:
         return archive
+    if lacking := archive.grid.lacking_coordinates():
+        raise InputError(
+            f"--mean weighs cells by their areas, and those of the input are unknown: it lacks "
+            f"{lacking}. Give it on a grid, with latitudes and longitudes."
+        )
     means = _Means(archive, settings, resources, observer)
     return dataclasses.replace(
         archive,
