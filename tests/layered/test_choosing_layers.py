@@ -236,3 +236,14 @@ def test_validate_compares_the_layer_that_is_chosen(command):
     assert "no level near" in command("validate", "whole.nc", "plain.nc", "--depth", 90).stderr
     said = command("validate", "plain.nc", "plain.nc", "--depth", 9, status=2).stderr
     assert "does not say how deep" in said
+
+
+def test_depth_chooses_the_layer_of_a_picture_of_objects(command):
+    pytest.importorskip("matplotlib")
+    searched(command, ocean())
+    command("track", "c.nc", "--labels", "l.nc")
+    command("plot", "l.nc", "--id", 1, "--depth", 9, "-o", "p.png")
+    for source in "l.nc", sstclim.track("c.nc", labels=True):
+        figure = sstclim.plot(source, id=1, depth=9)
+        texts = figure.findobj(lambda each: hasattr(each, "get_text"))
+        assert any("depth 10 m" in each.get_text() for each in texts)
