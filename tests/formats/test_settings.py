@@ -41,7 +41,7 @@ FLAGS = {
         --no-verbose:0""",
     "trend": """input:* --config --region:4 --point:2 --period --method --min-coverage -o --output
         --backend --threads --memory --shard -q:0 --quiet:0 --no-quiet:0 -v:0 --verbose:0
-        --no-verbose:0 --mask --report --level""",
+        --no-verbose:0 --mask --report --level --depth""",
     "anomaly": f"{EVENTS} --fields:+ --report --period --compress:? --no-compress:0",
     "dhw": """input:* --config --variable --level --depth --keep-flags:+ --daily-stat --region:4
         --point:2 --mask --mean:0 --no-mean:0 --max-pad --strict:0 --no-strict:0 --skip-bad-files:0
@@ -50,11 +50,11 @@ FLAGS = {
         -q:0 --quiet:0 --no-quiet:0 -v:0 --verbose:0 --no-verbose:0""",
     "track": """input:* --config --region:4 --mask --period --strict:0 --no-strict:0 --radius
         --min-cells --min-area --overlap -o --output --daily --labels --compress:? --no-compress:0
-        --report --level --backend --threads --memory -q:0 --quiet:0 --no-quiet:0
+        --report --level --depth --backend --threads --memory -q:0 --quiet:0 --no-quiet:0
         -v:0 --verbose:0 --no-verbose:0""",
     "plot": f"""{EVENTS} --day --period --field --id --title --limits:2 --cmap --size:2 --dpi
         --projection --coastline:0 --no-coastline:0 --category-lines:0""",
-    "validate": """result reference --max-rmse --report-dir --memory
+    "validate": """result reference --max-rmse --report-dir --memory --level --depth
         -q:0 --quiet:0 -v:0 --verbose:0""",
     "bench": "suite:? --grid --repeats --work --peer --json --plot",
     "demo": "folder:?",
