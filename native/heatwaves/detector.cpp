@@ -7,16 +7,29 @@
 namespace sstclim {
 namespace {
 
-// The first day from `day` on which a run starts that is long enough, or that outlasts the stretch.
-int next_run(uint64_t beyond, int day, int days, int min_duration) {
+constexpr size_t kLanesAhead = 4;
+
+// The days from `first` to before `end` of a stretch.
+struct Run {
+  int first, end;
+
+  int days() const { return end - first; }
+};
+
+int end_of_run(uint64_t beyond, int day) {
+  const uint64_t breaks = ~(beyond >> day);
+  return breaks ? day + __builtin_ctzll(breaks) : kStretchDays;
+}
+
+// The first run from `day` that is long enough or outlasts the stretch, or an empty one at its end.
+Run next_run(uint64_t beyond, int day, int days, int min_duration) {
   while (day < days && beyond >> day) {
     day += __builtin_ctzll(beyond >> day);
-    const uint64_t breaks = ~(beyond >> day);
-    const int length = breaks ? __builtin_ctzll(breaks) : kStretchDays;
-    if (length >= min_duration || day + length == days) return day;
-    day += length;
+    const Run run{day, end_of_run(beyond, day)};
+    if (run.days() >= min_duration || run.end == days) return run;
+    day = run.end;
   }
-  return days;
+  return {days, days};
 }
 
 template <class Sample>
@@ -37,13 +50,15 @@ struct Walk {
   const Rule rule = detector.rule;
   const Band band = detector.band;
 
+  static constexpr size_t kLineLanes = 64 / sizeof(Real);
+
   // Days count from the stretch's first, and are negative in earlier ones.
-  Reading read(size_t lane, int day) const {
+  __attribute__((always_inline)) Reading read(size_t lane, int day) const {
     const Sample* samples = reinterpret_cast<const Sample*>(stretch.samples) + day * kTileCells;
     return read(lane, day, samples[lane]);
   }
 
-  Reading read(size_t lane, int day, double sample) const {
+  __attribute__((always_inline)) Reading read(size_t lane, int day, double sample) const {
     const bool is_missing = sample == (sizeof(Sample) == 2 ? kMissingCode : -INFINITY);
     const Reading unsearched{0, NAN, NAN, rule.is_fixed ? 0 : 1, is_missing, false, false};
     if (stretch.rows[day] < 0) return unsearched;
@@ -72,31 +87,28 @@ struct Walk {
     return read(lane, day - first_day, samples[lane]);
   }
 
-  // Enters the days from `first` to `last` of the record, which have just proved to be in an event.
-  void account(size_t lane, int first, int last, const Reading& today) const {
+  // Enters a day of the record that has proved to be in an event.
+  __attribute__((always_inline)) void account(size_t cell, int day, const Reading& reading) const {
     const Accounts& accounts = detector.accounts;
-    const size_t cell = stretch.first_cell + lane;
-    for (int day = first; day <= last; ++day) {
-      const Reading reading = day == last ? today : read_again(lane, day);
-      if (accounts.metrics) accounts.metrics[cell].add(reading);
-      if (accounts.years) {
-        const int slot = detector.gaps.year_of_day[day] & (accounts.year_slots - 1);
-        accounts.years[slot * band.cells + cell].add(reading);
-      }
-      if (day_sums && reading.is_searched && !reading.is_missing)
-        day_sums[day & (accounts.day_slots - 1)].in_events[reading.category] +=
-            accounts.areas[cell];
-    }
+    if (accounts.metrics) accounts.metrics[cell].add(reading);
+    if (accounts.years) year_tally(cell, day).add(reading);
+    if (day_sums && reading.is_searched && !reading.is_missing)
+      day_sums[day & (accounts.day_slots - 1)].in_events[reading.category] += accounts.areas[cell];
+  }
+
+  YearTally& year_tally(size_t cell, int day) const {
+    const Accounts& accounts = detector.accounts;
+    const int slot = detector.gaps.year_of_day[day] & (accounts.year_slots - 1);
+    return accounts.years[slot * band.cells + cell];
   }
 
   int8_t& category(size_t cell, int day) const {
     return detector.categories[day % detector.category_days * band.cells + cell];
   }
 
-  void enter(size_t cell) const {
+  void enter(size_t cell, const Watch& watch) const {
     FullEvent found;
-    found.event =
-        detector.watches[cell].finished(rule, detector.first_cell + cell, detector.record_days);
+    found.event = watch.finished(rule, detector.first_cell + cell, detector.record_days);
     if (MetricsTally* tallies = detector.accounts.metrics; kHasAccounts && tallies)
       found.metrics = tallies[cell].finished(), tallies[cell] = {};
     detector.ledger->add(parcel, &found);
@@ -121,34 +133,101 @@ struct Walk {
       for (; days; days &= days - 1) ++by_year[year[__builtin_ctzll(days)]];
   }
 
+  double outside_before(size_t lane, int at) const {
+    return at ? read(lane, at - 1).outside() : detector.latest[stretch.first_cell + lane];
+  }
+
+  // The screen has read only the thresholds. This asks for the means that the lanes of one cache
+  // line will need: those of the days beyond, of their neighbours, and of the last. GCC drops
+  // the call of a function that only prefetches, unless it is inlined.
+  __attribute__((always_inline)) void prefetch_means(size_t first_lane,
+                                                     const uint64_t* beyond) const {
+    uint64_t days = 0;
+    for (size_t lane = first_lane; lane < std::min(first_lane + kLineLanes, stretch.cells); ++lane)
+      days |= beyond[lane];
+    days = (days | days << 1 | days >> 1) & ~uint64_t(0) >> (kStretchDays - stretch.days);
+    const Real* means = reinterpret_cast<const Real*>(band.seas) + stretch.first_cell + first_lane;
+    for (days |= uint64_t(1) << (stretch.days - 1); days; days &= days - 1)
+      if (const int row = stretch.rows[__builtin_ctzll(days)]; row >= 0)
+        __builtin_prefetch(means + row * band.cells, 0, 2);
+  }
+
+  __attribute__((always_inline)) void prefetch_state(size_t lane) const {
+    const size_t cell = stretch.first_cell + lane;
+    if (kHasAccounts && detector.accounts.years) __builtin_prefetch(&year_tally(cell, first_day));
+    for (size_t at = 0; at < sizeof(Watch); at += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(detector.watches + cell) + at);
+  }
+
+  // Takes one day of which the bits cannot tell whether it is in an event.
+  void step(size_t lane, Watch& watch, int at, bool is_beyond) const {
+    const size_t cell = stretch.first_cell + lane;
+    const Reading today = read(lane, at);
+    const int day = first_day + at;
+    int confirmed = day + 1;
+    if (is_beyond)
+      confirmed = watch.beyond(rule, day, watch.run_length ? 0 : outside_before(lane, at), today);
+    else if (watch.within(rule, day, today))
+      enter(cell, watch);
+    if (detector.categories) category(cell, day) = -today.category;
+    for (; confirmed <= day; ++confirmed) {
+      if (kHasAccounts) account(cell, confirmed, read_again(lane, confirmed));
+      if (detector.categories) category(cell, confirmed) *= -1;
+    }
+  }
+
+  // Adds days that are known to be in the event, the last of which ends a run that is long enough.
+  void add_days(size_t lane, Watch& watch, Run days) const {
+    const size_t cell = stretch.first_cell + lane;
+    // Read apart: an account's address depends on a division, which later loads would wait for.
+    Reading readings[kStretchDays];
+    for (int at = days.first; at < days.end; ++at) readings[at] = read(lane, at);
+    Tally event = watch.event;
+    if (!watch.has_event)
+      event.open(first_day + days.first, outside_before(lane, days.first), readings[days.first]);
+    for (int at = days.first; at < days.end; ++at) {
+      event.add(first_day + at, readings[at]);
+      if (kHasAccounts) account(cell, first_day + at, readings[at]);
+      if (detector.categories) category(cell, first_day + at) = readings[at].category;
+    }
+    watch.event = event, watch.has_event = true, watch.run_length = rule.min_duration;
+  }
+
+  // Takes an event from `first`, a day of a run that is long enough, as far as the bits decide it.
+  // Gives the day after.
+  int follow_event(size_t lane, Watch& watch, uint64_t beyond, int first) const {
+    int end = end_of_run(beyond, first);
+    Run next = next_run(beyond, end, stretch.days, rule.min_duration);
+    while (next.first - end <= rule.max_gap && next.days() >= rule.min_duration)
+      end = next.end, next = next_run(beyond, end, stretch.days, rule.min_duration);
+    add_days(lane, watch, {first, end});
+    if (next.first - end > rule.max_gap) {
+      watch.after = read(lane, end).outside(), watch.has_event = false, watch.run_length = 0;
+      enter(stretch.first_cell + lane, watch);
+    }
+    return end;
+  }
+
   void follow(size_t lane, uint64_t beyond) const {
     const size_t cell = stretch.first_cell + lane;
     Watch& watch = detector.watches[cell];
     const int days = stretch.days;
-    int at = detector.busy[cell] ? 0 : next_run(beyond, 0, days, rule.min_duration);
-    while (at < days) {
-      double before = at ? read(lane, at - 1).outside() : detector.latest[cell];
-      do {
-        const Reading today = read(lane, at);
-        const int day = first_day + at;
-        int confirmed = day + 1;
-        if (beyond >> at & 1)
-          confirmed = watch.beyond(rule, day, before, today);
-        else if (watch.within(rule, day, today))
-          enter(cell);
-        if (kHasAccounts) account(lane, confirmed, day, today);
-        if (detector.categories) {
-          category(cell, day) = -today.category;
-          for (; confirmed <= day; ++confirmed) category(cell, confirmed) *= -1;
-        }
-        before = today.outside();
-      } while (++at < days && !watch.idle());
-      detector.busy[cell] = !watch.idle();
-      at = next_run(beyond, at, days, rule.min_duration);
+    bool is_busy = detector.busy[cell];
+    for (int at = 0; at < days; is_busy = !watch.idle()) {
+      bool is_in_event = is_busy && watch.run_length >= rule.min_duration && (beyond >> at & 1);
+      if (!is_busy) {
+        const Run run = next_run(beyond, at, days, rule.min_duration);
+        if (!run.days()) break;
+        at = run.first, is_in_event = run.days() >= rule.min_duration;
+      }
+      if (is_in_event)
+        at = follow_event(lane, watch, beyond, at);
+      else
+        step(lane, watch, at, beyond >> at & 1), ++at;
     }
+    detector.busy[cell] = is_busy;
     detector.latest[cell] = read(lane, days - 1).outside();
-    if (first_day + days == detector.record_days && detector.busy[cell] && watch.has_event)
-      enter(cell);
+    if (first_day + days == detector.record_days && is_busy && watch.has_event) enter(cell, watch);
   }
 };
 
@@ -157,7 +236,7 @@ template <class Sample, class Real, bool kHasAccounts, bool kHasTrend>
 void detect_tile(const Detector& detector, const Batch& batch, size_t cell, int thread) {
   const size_t cells = std::min<size_t>(kTileCells, detector.band.cells - cell);
   const size_t parcel = detector.first_parcel + cell / Ledger::kParcelCells;
-  const bool* sea = detector.sea + cell;
+  const bool *sea = detector.sea + cell, *busy = detector.busy + cell;
   const int sea_cells = std::count(sea, sea + cells, true);
   if (!sea_cells) return;
   const Accounts& accounts = detector.accounts;
@@ -182,7 +261,12 @@ void detect_tile(const Detector& detector, const Batch& batch, size_t cell, int 
     detector.screen(detector.rule, detector.band, stretch, beyond, gaps);
     const Walk<Sample, Real, kHasAccounts, kHasTrend> walk{detector,  stretch,         parcel,
                                                            first_day, batch.first_day, day_sums};
+    walk.prefetch_means(0, beyond);
     for (size_t lane = 0; lane < cells; ++lane) {
+      if (const size_t next = lane + walk.kLineLanes; next < cells && next % walk.kLineLanes == 0)
+        walk.prefetch_means(next, beyond);
+      if (const size_t next = lane + kLanesAhead; next < cells && beyond[next] | busy[next])
+        walk.prefetch_state(next);
       if (!sea[lane]) continue;
       if (gaps[lane]) walk.count(lane, gaps[lane]);
       walk.follow(lane, beyond[lane]);

@@ -67,26 +67,28 @@ void screen_as(const Rule rule, const Band band, const Stretch stretch, uint64_t
     const uint64_t bit = uint64_t(1) << day;
     if (has_gap)
       for (size_t i = 0; i < stretch.cells; ++i) gaps[i] |= is_valid(i) ? 0 : bit;
-    const Real* stand_ins = has_gap || kHasAreas ? means : thresholds;
 
     const double time = kHasTrend ? stretch.times[day] : 0;
     uint64_t wholes = 0, fractions = 0;
-    for (size_t i = 0; i < stretch.cells; ++i) {
-      const double sample = samples[i];
-      double stand_in = stand_ins[i], thresh = thresholds[i];
-      if (kHasTrend) stand_in += slopes[i] * time, thresh += slopes[i] * time;
-      const double value = sizeof(Sample) == 2 ? sample * band.scale + band.offset : sample;
-      const double temp = sample == kMissing ? stand_in : value;
-      const double excess = rule.sign * (temp - thresh);
-      const double relative = __builtin_fabs(thresh) * rule.relative_tie;
-      beyond[i] |= excess > (relative > rule.tie ? relative : rule.tie) ? bit : 0;
-      if (kHasAreas) {
-        const double product = areas[i] * (temp - stand_in);
-        const double weighted = thresh == thresh ? product : 0, rounded = weighted + kToWhole;
-        wholes += bits(rounded);
-        fractions += bits(weighted - (rounded - kToWhole) + kToUnits);
+    const auto compare = [&](bool needs_stand_ins) __attribute__((always_inline)) {
+      for (size_t i = 0; i < stretch.cells; ++i) {
+        const double sample = samples[i];
+        double mean = needs_stand_ins || kHasAreas ? means[i] : 0, thresh = thresholds[i];
+        if (kHasTrend) mean += slopes[i] * time, thresh += slopes[i] * time;
+        const double value = sizeof(Sample) == 2 ? sample * band.scale + band.offset : sample;
+        const double temp = needs_stand_ins && sample == kMissing ? mean : value;
+        const double excess = rule.sign * (temp - thresh);
+        const double relative = __builtin_fabs(thresh) * rule.relative_tie;
+        beyond[i] |= excess > (relative > rule.tie ? relative : rule.tie) ? bit : 0;
+        if (kHasAreas) {
+          const double product = areas[i] * (temp - mean);
+          const double weighted = thresh == thresh ? product : 0, rounded = weighted + kToWhole;
+          wholes += bits(rounded);
+          fractions += bits(weighted - (rounded - kToWhole) + kToUnits);
+        }
       }
-    }
+    };
+    has_gap ? compare(true) : compare(false);
     if (!kHasAreas) continue;
 
     int64_t area = sea_area;

@@ -1,6 +1,7 @@
-// One cell's events, a day at a time. No day is ever looked at again: a run that may yet prove too
-// short is tallied both by itself and as the continuation of the event before it, and the day that
-// makes it long enough picks one of the two. So sums run in the order of time, however it is cut.
+// One cell's events, a day at a time, where it is not yet known how a run goes on. No day is ever
+// looked at again: a run that may yet prove too short is tallied both by itself and as the
+// continuation of the event before it, and the day that makes it long enough picks one of the two.
+// So sums run in the order of time, however it is cut.
 #pragma once
 
 #include <algorithm>
@@ -26,12 +27,12 @@ struct Tally {
   int32_t start, end, peak_day, category, missing_days;
   double before, first, last, peak, sum, squares;
 
-  void begin(int day, double anomaly_before, Reading today) {
-    const double anomaly = today.anomaly;
-    start = end = peak_day = day, category = today.category, missing_days = today.is_missing;
-    before = anomaly_before, first = last = peak = sum = anomaly, squares = 0;
+  // Prepares for its first day, which must then be added like any other.
+  void open(int day, double anomaly_before, const Reading& today) {
+    start = peak_day = day, category = missing_days = 0;
+    before = anomaly_before, first = peak = today.anomaly, sum = -0.0, squares = 0;
   }
-  void add(int day, Reading today) {
+  __attribute__((always_inline)) void add(int day, const Reading& today) {
     end = day, last = today.anomaly, category = std::max(category, today.category);
     missing_days += today.is_missing;
     peak_day = last > peak ? day : peak_day;
@@ -52,9 +53,10 @@ struct Watch {
   bool idle() const { return !has_event && !run_length; }
 
   // Gives the first day that today has made part of an event, or one after today.
-  int beyond(const Rule& rule, int day, double anomaly_before, Reading today) {
+  int beyond(const Rule& rule, int day, double anomaly_before, const Reading& today) {
     if (++run_length > rule.min_duration) return event.add(day, today), day;
-    run_length == 1 ? run.begin(day, anomaly_before, today) : run.add(day, today);
+    if (run_length == 1) run.open(day, anomaly_before, today);
+    run.add(day, today);
     if (has_event) joined.add(day, today);
     if (run_length < rule.min_duration) return day + 1;
     const int first = has_event ? event.end + 1 : run.start;
@@ -63,7 +65,7 @@ struct Watch {
   }
 
   // Gives whether the event is now over: no later run could join it.
-  bool within(const Rule& rule, int day, Reading today) {
+  bool within(const Rule& rule, int day, const Reading& today) {
     run_length = 0;
     if (!has_event) return false;
     if (day == event.end + 1) after = today.outside(), joined = event;
