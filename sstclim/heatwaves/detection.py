@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ from sstclim.heatwaves.events import (
 )
 from sstclim.heatwaves.gaps import Gaps
 from sstclim.heatwaves.search import Search, SpotChecks
-from sstclim.machine.threads import Team
+from sstclim.machine.threads import MOST_WRITERS, Team
 from sstclim.results.product import Product
 from sstclim.results.stores import Stores
 from sstclim.sweep.consumer import Batch, Sweep
@@ -200,27 +201,36 @@ class Detection(Search[DetectSettings]):
             self.sweep.observer.told(self._name_largest())
 
     def _write_fields(self, found: Findings, table: Product) -> None:
-        results = self.sweep.results
+        """A group of parcels is written together, since threads can share only long writes."""
+        results, threads = self.sweep.results, self.sweep.resources.threads
         columns = results.open("output", table)
 
         def write(group: Sequence[Parcel]) -> None:
             all_cells = range(group[0].cells.start, group[-1].cells.stop)
             starting = yearly.StartingEvents(self, all_cells) if self._yearly else None
+            first, count = group[0].before, sum(parcel.size for parcel in group)
+            gathered: dict[str, NDArray[Any]] = {}
             for parcel in group:
                 events, cells = self._load(parcel), parcel.cells
                 if columns and parcel.size:
                     for name, values in products.event_columns(self.record, cells, events).items():
-                        columns.put(name, parcel.before, 0, values)
+                        if name not in gathered:
+                            gathered[name] = np.empty(count, values.dtype)
+                        gathered[name][parcel.before - first :][: parcel.size] = values
                 if starting:
                     starting.add(parcel.whole.load() if parcel.whole else events)
+            for name, values in gathered.items():
+                columns.put(name, first, 0, values)
             if starting:
                 starting.write(self._yearly, self._gaps.valid_days(all_cells))
 
-        kept_bytes = 0
+        kept_bytes = 2 * found.largest_bytes if columns else 0
         if self._yearly:
-            kept_bytes = yearly.BYTES_WHILE_WRITTEN * len(self.record.years) * _native.PARCEL_CELLS
+            kept_bytes += yearly.BYTES_WHILE_WRITTEN * len(self.record.years) * _native.PARCEL_CELLS
         if columns or self._yearly:
-            list(found.in_groups(write, self.sweep.resources.threads, results.room(), kept_bytes))
+            team = Team(min(threads, MOST_WRITERS))
+            with contextlib.closing(team), results.writing_on(team):
+                list(found.in_groups(write, threads, results.room(), kept_bytes))
 
     def _write_text(self, found: Findings, table: Product) -> None:
         record, results = self.record, self.sweep.results

@@ -107,9 +107,13 @@ class Findings:
         return in_order(work, groups, threads, at_once)
 
     @property
+    def largest_bytes(self) -> int:
+        """The size of the events of the parcel that has most."""
+        return self.event_bytes * int(np.diff((self.whole or self).event_edges).max(initial=0))
+
+    @property
     def _working_bytes(self) -> int:
-        largest = int(np.diff((self.whole or self).event_edges).max(initial=0))
-        return WORKING_COPIES * self.event_bytes * largest + 1
+        return WORKING_COPIES * self.largest_bytes + 1
 
     def reaching_into(self, days: range, threads: int, room: int) -> Findings:
         """Returns the events that have any of these days."""

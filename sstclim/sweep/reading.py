@@ -17,7 +17,7 @@ from sstclim.inputs.reader import Reader
 from sstclim.inputs.selection import Reading
 from sstclim.inputs.units import UnitCheck
 from sstclim.machine.device_session import TO_HOST, Session
-from sstclim.machine.threads import MOST_WRITERS, Team, allocate
+from sstclim.machine.threads import Team, allocate
 from sstclim.sweep.consumer import Batch, Consumer
 from sstclim.sweep.schedule import Schedule
 
@@ -37,7 +37,6 @@ def read_into(consumer: Consumer[Any], schedule: Schedule) -> None:
         else:
             reader = record.selection.reader(team, consumer.coding, schedule.slot_days)
             source = HostBatches(team, reader, reading, batches, schedule.slot_days)
-        team.writers = min(schedule.threads, MOST_WRITERS)
         closing.enter_context(consumer.sweep.results.writing_on(team))
         consumer.start(schedule, team)
         if consumer.preparer:

@@ -18,7 +18,7 @@ from sstclim.core.outputs import Draft, Output, publish
 from sstclim.machine.limits import resident_bytes
 from sstclim.machine.progress import Observer
 from sstclim.machine.resources import Resources
-from sstclim.machine.threads import Team
+from sstclim.machine.threads import MOST_WRITERS, Team
 from sstclim.results.labels import (
     OWN_LAYERS,
     Fingerprint,
@@ -130,7 +130,7 @@ class Results:
     @contextlib.contextmanager
     def writing_on(self, team: Team) -> Iterator[None]:
         """Lets the team's threads write the products that are open, for as long as it has any."""
-        stores = list(self._plain)
+        stores, team.writers = list(self._plain), min(team.threads, MOST_WRITERS)
         for store in stores:
             store.team = team
         try:
