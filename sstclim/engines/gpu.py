@@ -75,8 +75,9 @@ class Slider:
             1 if is_resident else team.tuning.streams
         )
         self._clock = StreamClock(session, team.timeline, "stream {}")
-        if is_resident:
-            self.room = session.device.room // RESIDENT_SLIDER_PARTS
+        self._least_buffer = 0
+        if is_resident:  # to free a buffer that is outgrown, it would wait for all the inflating
+            self.room = self._least_buffer = session.device.room // RESIDENT_SLIDER_PARTS
         else:  # half is left for other programs
             self.room = stream_room(session.device.room, len(self._buffers))
 
@@ -167,7 +168,7 @@ class Slider:
         if buffer is None or size > len(buffer):
             if buffer is not None:
                 self._session.free(buffer)
-            buffer = self._buffers[index] = self._session.allocate(size)
+            buffer = self._buffers[index] = self._session.allocate(max(size, self._least_buffer))
         return _native.address(buffer)
 
 
