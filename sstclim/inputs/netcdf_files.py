@@ -13,6 +13,7 @@ import os
 import sys
 from array import array
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from sstclim import _headers
@@ -118,12 +119,14 @@ class NetcdfFiles:
             keep_open,
             min(self._index_room, sys.maxsize),
         )
+        self._reading_thread = ThreadPoolExecutor(1, "headers")
         self._meanings: list[Form | Refusal | _Verdict] = []  # by the native reader's token
         self._places: dict[tuple[object, ...], _Place] = {}
         self._names: dict[Form, Names] = {}  # of the layers, in the latest file that was asked
         self._grids: dict[tuple[object, ...], Grid] = {}
 
     def close(self) -> None:
+        self._reading_thread.shutdown(cancel_futures=True)
         self._native.close()
         stop_trials()
 
@@ -143,12 +146,14 @@ class NetcdfFiles:
                 yield error
 
     def _read_files(self, paths: Sequence[str]) -> Iterator[Contents | BadFileError]:
-        encoding, errors = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+        """The next batch's headers are read while those of one are interpreted."""
         size = _FILES_PER_THREAD * self._threads
+        ahead = None
         for start in range(0, len(paths), size):
-            batch = paths[start : start + size]
-            encoded = [path.encode(encoding, errors) for path in batch]
-            results = self._native.read(encoded, self._threads, self._on_new_header)
+            batch, following = paths[start : start + size], paths[start + size : start + 2 * size]
+            results = ahead.result() if ahead else self._read_headers(batch)
+            if following:
+                ahead = self._reading_thread.submit(self._read_headers, following)
             for path, result in zip(batch, results):
                 try:
                     if isinstance(result, tuple):
@@ -161,6 +166,11 @@ class NetcdfFiles:
                     raise InputError(f"{path} {refusal}") from None
                 except BadFileError as error:
                     yield error
+
+    def _read_headers(self, paths: Sequence[str]) -> list[Any]:
+        encoding, errors = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+        encoded = [path.encode(encoding, errors) for path in paths]
+        return self._native.read(encoded, self._threads, self._on_new_header)
 
     def _on_new_header(
         self, raw: tuple[RawVariable, ...], own_output: bool

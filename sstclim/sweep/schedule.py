@@ -30,6 +30,7 @@ from sstclim.sweep.consumer import Consumer
 from sstclim.sweep.record import Record
 
 _BATCH_DAYS = (64, 32, 16, 4)  # the compiled consumers take 64 at a time
+_MOST_CHEAP_DAYS = 1024  # the threads are idle while the first batch's files are listed
 _SMALL_SLOT_BYTES, _LARGE_SLOT_BYTES = 8 << 20, 256 << 20
 _SLACK_BYTES = 24 << 20
 _WRITER_BYTES = 24 << 20  # h5py, which may still be on its way in
@@ -203,6 +204,7 @@ def _batch_lengths(consumer: Consumer[Any], chunking: Chunking) -> list[int]:
     if consumer.needs_whole_record or consumer.preparer:
         return [len(record.days)]
     cheap = _SMALL_SLOT_BYTES // (padded(record.grid.cells) * consumer.coding.sample_bytes)
+    cheap = min(cheap, _MOST_CHEAP_DAYS)
     longer = [-(-chunk_days // parts) for parts in (1, 2, 4, 8)]
     lengths = [max(cheap // 64 * 64, 64, chunk_days), *(n for n in longer if n > 64), *_BATCH_DAYS]
     return [min(length, len(record.days)) for length in lengths]
