@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import time
 from collections import deque
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -28,6 +29,22 @@ from sstclim.machine.device_session import (
 )
 from sstclim.machine.devices import Device
 from sstclim.machine.threads import Team, allocate
+
+# To start a copy takes as long as to move some hundred kB. So many small rows that lie side by side,
+# as those of a moving baseline do, are not cut up for the streams.
+_MANY_ROWS, _SMALL_ROW_BYTES = 50, 2 << 20
+
+
+def _stretches(addresses: Iterable[int], size: int) -> Iterator[tuple[int, int, int]]:
+    """Joins the pieces that touch. Gives each start, the bytes before it, and its own bytes."""
+    start = before = length = 0
+    for address in addresses:
+        if length and address != start + length:
+            yield start, before, length
+            before, length = before + length, 0
+        start, length = address - length, length + size
+    if length:
+        yield start, before, length
 
 
 class _Piece(NamedTuple):
@@ -104,7 +121,12 @@ class Slider:
                 f"A device has {show_bytes(self.room)} free for each stream, and this job needs "
                 f"{show_bytes(need)}. Free its memory, or use --backend cpu."
             )
-        each = min(math.ceil(tiles / (len(self._buffers) * devices)), self.room // need)
+        each = math.ceil(tiles / (len(self._buffers) * devices))
+        row_bytes = tiles * self._sizes.row
+        is_one_copy = len(list(_stretches(rows, row_bytes))) == 1
+        if is_one_copy and len(rows) > _MANY_ROWS and row_bytes < _SMALL_ROW_BYTES:
+            each = tiles
+        each = min(each, self.room // need)
         firsts = range(0, tiles, each)
         return [
             _Piece(rows, days, totals, first, min(each, tiles - first), tiles) for first in firsts
@@ -140,19 +162,18 @@ class Slider:
         workspace = results + len(days) * sizes.fields * field_bytes + tiles * sizes.totals
 
         self._clock.mark(index)
-        for r, row in enumerate(rows):
-            copy(samples + r * row_bytes, row + first * sizes.row, row_bytes, self._copy_in, stream)
+        for row, before, size in _stretches((row + first * sizes.row for row in rows), row_bytes):
+            copy(samples + before, row, size, self._copy_in, stream)
         self._clock.mark(index, self._stages[0], len(rows) * row_bytes)
         self.launch(stream, tiles, len(rows), samples, results, workspace)
         self._clock.mark(index, "kernel")
-        for day in days:
-            for field in range(sizes.fields):
-                to = day + (field * of_tiles + first) * sizes.field
-                copy(to, results, field_bytes, self._copy_out, stream)
-                results += field_bytes
+        within_day = [(field * of_tiles + first) * sizes.field for field in range(sizes.fields)]
+        places = (day + offset for day in days for offset in within_day)
+        for to, before, size in _stretches(places, field_bytes):
+            copy(to, results + before, size, self._copy_out, stream)
         copied = len(days) * sizes.fields * field_bytes
         if totals is not None:
-            copy(totals + first * sizes.field, results, field_bytes, TO_HOST, stream)
+            copy(totals + first * sizes.field, results + copied, field_bytes, TO_HOST, stream)
             copied += field_bytes
         self._clock.mark(index, self._stages[1], copied)
 

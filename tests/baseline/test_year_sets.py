@@ -103,6 +103,12 @@ def test_pieces_and_engines_change_no_bit(command, monkeypatch, gpu, backend):
     assert found[3] == expected[3]
 
 
+def test_a_whole_years_rows_go_to_a_device_together_and_change_no_bit(command, gpu):
+    record(1, cols=300, packed=True)
+    expected = departures(command, "--moving", 3, "--backend", "cpu")
+    assert departures(command, "--moving", 3, "--backend", "gpu").tobytes() == expected.tobytes()
+
+
 def test_the_numpy_engines_agree_and_a_period_is_part_of_the_whole(command):
     record(2)
     flags = "--moving", 3, "--precision", "exact", "--days", "02-20..03-10", "--smooth", 3
