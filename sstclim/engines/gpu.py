@@ -30,8 +30,8 @@ from sstclim.machine.device_session import (
 from sstclim.machine.devices import Device
 from sstclim.machine.threads import Team, allocate
 
-# To start a copy takes as long as to move some hundred kB. So many small rows that lie side by side,
-# as those of a moving baseline do, are not cut up for the streams.
+# To start a copy takes as long as to move some hundred kB. So many small rows that lie side by
+# side, as those of a moving baseline do, are not cut up for the streams.
 _MANY_ROWS, _SMALL_ROW_BYTES = 50, 2 << 20
 
 

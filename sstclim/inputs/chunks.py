@@ -23,11 +23,14 @@ def survey(sources: Iterable[Source]) -> tuple[Chunking, int]:
     days: Counter[tuple[int, tuple[int, ...] | None]] = Counter()
     examples: dict[tuple[int, tuple[int, ...] | None], DataFile] = {}
     steps_a_day, has_companions = 1, False
+    latest = None
     for file, steps in sources:
-        shape = _known_chunk_shape(file)
-        days[id(file.layout), shape] += 1
-        examples[id(file.layout), shape] = file
-        steps_a_day = max(steps_a_day, len(steps))
+        if file is not latest:
+            latest, key = file, (id(file.layout), _known_chunk_shape(file))
+            examples[key] = file
+        days[key] += 1
+        if len(steps) > steps_a_day:
+            steps_a_day = len(steps)
 
     extents: Counter[tuple[int, int, int]] = Counter({(1, 1, 1): 0})
     scratch = library_bytes = row_cells = 0

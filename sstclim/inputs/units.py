@@ -232,14 +232,20 @@ class UnitCheck:
 
     def confirm(self, slot: memoryview, days: list[int], cells: int) -> None:
         """Checks a row of the pool, which holds `cells` values of each of `days`."""
-        years = [year for year, day in enumerate(days) if day in self._unchecked]
-        if not years:
+        if self._unchecked.keys().isdisjoint(days):
             return
         import numpy as np
 
-        coding, tiles = self._coding, math.ceil(cells / TILE_CELLS)
-        flat = np.frombuffer(slot, coding.dtype, tiles * self._years * TILE_CELLS)
-        row = flat.reshape(tiles, self._years, TILE_CELLS)
+        tiles = math.ceil(cells / TILE_CELLS)
+        flat = np.frombuffer(slot, self._coding.dtype, tiles * self._years * TILE_CELLS)
+        self.confirm_tiles(flat.reshape(tiles, self._years, TILE_CELLS), days, cells)
+
+    def confirm_tiles(self, row: NDArray[Any], days: Sequence[int], cells: int) -> None:
+        """Does the same for samples that are indexed as [tile][day][cell]."""
+        import numpy as np
+
+        coding = self._coding
+        years = [year for year, day in enumerate(days) if day in self._unchecked]
         spread = np.arange(0, cells, math.ceil(cells / _GLANCED_CELLS))
         glance = row[spread // TILE_CELLS, : len(days), spread % TILE_CELLS]
         is_ordinary = np.abs(glance * coding.scale + coding.offset) < _ORDINARY

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sstclim.core.grid import Cutout, padded
+from sstclim.core.grid import TILE_CELLS, Cutout, padded
 from sstclim.core.storage import Coding, DataFile, Decoding, InMemory, Layout, Source
 from sstclim.inputs.reader import Reader
 from sstclim.inputs.selection import Reading, choose_coding, for_padding
@@ -85,12 +85,14 @@ class _Holder(Consumer[Any]):
             ]
             batches = [rows[days.start : days.stop] for days in schedule.batches]
             begun = deque([reader.start(cutout, batches[0])])
-            for number, batch in enumerate(batches, 1):
+            tiles = self._days.reshape(len(rows), -1, TILE_CELLS).swapaxes(0, 1)
+            for number, days in enumerate(schedule.batches, 1):
                 if number < len(batches):
                     begun.append(reader.start(cutout, batches[number]))
                 reader.finish(begun.popleft())
-                for row in batch if unit_check else ():
-                    unit_check.confirm(*row, record.grid.cells)
+                if unit_check:
+                    own = slice(days.start, days.stop)
+                    unit_check.confirm_tiles(tiles[:, own], record.days[own], record.grid.cells)
                 self.sweep.observer.advanced(number, len(batches))
         self.bytes_read = team.bytes["read"]
 
