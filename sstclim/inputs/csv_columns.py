@@ -17,10 +17,10 @@ from sstclim.inputs.csv_header import EXAMPLE, Table
 from sstclim.inputs.csv_headings import Heading, Meaning
 from sstclim.inputs.csv_table import Column, as_number, is_missing, is_number, listed
 
-_NO_VALUES = (
-    *(names.YEAR, names.MONTH, names.DAY_OF_MONTH, names.DAY_OF_YEAR, names.HOUR),
-    *(names.LATITUDE, names.LONGITUDE, names.ROW_LABEL),
-)
+_DATE_PARTS = names.YEAR, names.MONTH, names.DAY_OF_MONTH, names.DAY_OF_YEAR
+_NO_VALUES = (*_DATE_PARTS, names.HOUR, names.LATITUDE, names.LONGITUDE, names.ROW_LABEL)
+# Spanish and Portuguese for the year and the month, but also an anomaly and a measurement.
+_ALSO_VALUES = {"ano": 9999, "mes": 12}
 _HALF_OF_DAY = re.compile(r"[ap]\.? ?m\.?", re.IGNORECASE)
 _BEST_FIRST = (Meaning.WATER, Meaning.WATER_OTHERWISE, Meaning.TEMPERATURE)
 
@@ -56,8 +56,9 @@ def _date_columns(table: Table) -> list[int]:
     changing = [at for at in spelt if len(set(table.sample(at))) > 1]
     if changing:
         return ([at for at in named if at in changing] or changing)[:1]
-    year, month, day, day_of_year = map(
-        table.named, (names.YEAR, names.MONTH, names.DAY_OF_MONTH, names.DAY_OF_YEAR)
+    year, month, day, day_of_year = (
+        next((at for at in table.all_named(part) if not _is_false_friend(table, at)), None)
+        for part in _DATE_PARTS
     )
     if year is not None and month is not None and day is not None:
         return [year, month, day]
@@ -66,6 +67,15 @@ def _date_columns(table: Table) -> list[int]:
     if {"y", "m", "d"}.issubset(keys):
         return [keys.index(initial) for initial in "ymd"]
     return ([at for at in named if at in spelt] or spelt or named)[:1]
+
+
+def _is_false_friend(table: Table, at: int) -> bool:
+    """Says whether a column is named like a part of the date, but holds numbers of another kind."""
+    key = table.headings[at].key
+    if key not in _ALSO_VALUES:
+        return False
+    numbers = [as_number(cell) for cell in table.sample(at) if is_number(cell)]
+    return not all(each.is_integer() and 0 <= each <= _ALSO_VALUES[key] for each in numbers)
 
 
 def _clock_columns(table: Table, date: list[int]) -> list[int]:
@@ -107,7 +117,9 @@ def read_dates(
     clock = [table.column(at).cells for at in columns.clock]
     instants = read_instants(dates, note, order, _seconds(clock))
     if columns.half is not None:
-        instants = list(map(_in_half_of_day, instants, table.column(columns.half).cells))
+        moved = list(map(_in_half_of_day, instants, table.column(columns.half).cells))
+        if len(set(moved)) >= len(set(instants)):  # or it is of something else, such as high tide
+            instants = moved
     if clock:
         times = map(":".join, zip(*clock))
         dates = dates._replace(cells=[f"{date} {time}" for date, time in zip(dates.cells, times)])
@@ -157,7 +169,11 @@ def choose_values(
     if wanted is not None:
         return _wanted_column(table, others, wanted)
 
-    fields = [at for at in others if not _holds_no_values(table.headings[at])] or others
+    fields = [
+        at
+        for at in others
+        if not _holds_no_values(table.headings[at]) or _is_false_friend(table, at)
+    ] or others
     numeric = [at for at in fields if any(is_number(row.cell(at)) for row in table.rows)]
     depths = [at for at in numeric if table.headings[at].is_depth]
     numeric = [at for at in numeric if at not in depths and not _counts_rows(table, at)] or numeric
@@ -169,7 +185,8 @@ def choose_values(
         or (meanings[at] is Meaning.TEMPERATURE and _is_mostly(table, at, _may_be_value))
     ]
     if not temperatures:
-        return _only_column(table, numeric or fields, note)
+        maybe = [at for at in numeric if table.headings[at].may_be_of_the_water]
+        return _only_column(table, maybe if len(maybe) == 1 else numeric or fields, note)
 
     best = min((meanings[at] for at in temperatures), key=_BEST_FIRST.index)
     likely = [at for at in temperatures if meanings[at] is best]

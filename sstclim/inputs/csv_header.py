@@ -153,8 +153,11 @@ def _without_units(above: list[Row]) -> list[Row]:
     """Drops the rows of units from those above the first record, if a header is left."""
     for at in range(max(len(above) - _MOST_UNIT_ROWS, 1), len(above)):
         before, row = above[at - 1 : at + 1]
-        is_header = _has_water_temperature(row) or (_is_known(row) and not _is_known(before))
         is_alike = len(row.cells) == len(before.cells) and _is_wordy(before)
+        is_header = any(
+            _has_water_temperature(each) or (_is_known(each) and not _is_known(before))
+            for each in above[at:]
+        )
         if is_alike and _holds_units(row) and not is_header:
             return above[:at]
     return above

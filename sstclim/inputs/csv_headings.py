@@ -48,8 +48,10 @@ STATION = re.compile(
 )
 INSTRUMENT = re.compile(
     rf"(instrument|sensor|serial|s_?n|logger|device|probe|gear|deployment|event){_IDENTIFIER}"
-    r"|(\w+_)?(id|name|serial)"
+    r"|(?!observer|operator|recorder|collector|sampler|analyst|user)(\w+_)?(id|name|serial)"
 )
+# Of the names of a depth, these are also those of the tide's height, in any units.
+TIDE = re.compile(r"(water_?)?(level|altitude)(_\w+)?")
 UNITS = re.compile(r"units?")
 # These hold no values, unless nothing else does.
 ROW_LABEL = re.compile(r"|unnamed_0|x|index|id|depth|zlev|altitude")
@@ -64,8 +66,9 @@ _WATER = re.compile(
     r"water|wasser|vatten|vann|ocean|水|воды|"
     + _word("sea(temp[a-z]*)?|sst|tos|thetao|w?temp_w|wtemp|[wo]tmp|tsm|eau|agua|acqua|mer|mare?")
 )
+_AROUND_THE_SENSOR = "ambient|internal"  # which in a sunken logger is the water
 _ELSEWHERE = re.compile(
-    r"luft|lucht|atmos|ambient|dew_?p|taup|chill|bulb|panel|internal|cpu|気温|气温|воздух|"
+    rf"{_AROUND_THE_SENSOR}|luft|lucht|atmos|dew_?p|taup|chill|bulb|panel|cpu|気温|气温|воздух|"
     + _word("t?air(t[a-z]*)?|tempair|aire|aria|ar|atmp|atemp|ttt|t2m|tas|dew|rosee|rocio|soil")
 )
 _BATTERY = re.compile(_word("volts?|voltage|v?batt?(v|er[a-z]*)?|akku|(batterie)?spannung"))
@@ -116,6 +119,13 @@ class Heading(NamedTuple):
     @property
     def is_water_temperature(self) -> bool:
         return self.meaning in (Meaning.WATER, Meaning.WATER_OTHERWISE)
+
+    @property
+    def may_be_of_the_water(self) -> bool:
+        """Says whether it is a logger's own temperature, with no other word against the water."""
+        rest = re.sub(_AROUND_THE_SENSOR, "", self.words)
+        is_own = self.meaning is Meaning.ELSEWHERE and not _ELSEWHERE.search(rest)
+        return is_own and self.is_plain_temperature
 
     @property
     def is_plain_temperature(self) -> bool:

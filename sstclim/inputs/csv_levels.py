@@ -31,6 +31,8 @@ from sstclim.inputs.variables import Wanted, refusals_about
 Label = TypeVar("Label", bound=Hashable)
 
 DEPTH_SHIFT = 5.0  # m, by which a sensor may differ from one deployment to the next
+_GREATEST_TIDE = 16.0  # m
+_MOST_FIXED_DEPTHS = 10  # that are read in turn, each at a time of its own
 _MOST_INSTRUMENTS = 50  # more are likelier to be the numbers of records
 _MISSPELT_SHARE = 0.05  # of the readings
 # Instruments that take turns do so at least this often, and one is nearly always the warmer.
@@ -122,13 +124,15 @@ class _Divider:
         self._lat = _degrees(table, table.named(names.LATITUDE), 90)
         self._lon = _degrees(table, table.named(names.LONGITUDE), 360)
 
-    def by_station(self, at: int, level: LevelRows) -> list[LevelRows]:
+    def by_station(self, at: int, level: LevelRows, names_places: bool = True) -> list[LevelRows]:
         groups = _grouped(level.rows, self._labels(at).__getitem__)
         if self._numbers_samples(groups, level) or "" in groups:
             return [level]
         usual = max(groups, key=lambda label: len(groups[label]))
         odd = len(level.rows) - len(groups[usual])
-        if 0 < odd <= _MISSPELT_SHARE * len(level.rows) and not self._share(groups.values(), DAY):
+        is_renamed = names_places and self._has_one_position(level)
+        is_alias = is_renamed or odd <= _MISSPELT_SHARE * len(level.rows)
+        if odd and is_alias and not self._share(groups.values(), DAY):
             note = (
                 f"{self._table.path} has another {self._column(at).name} than "
                 f"{shortened(self._spellings(at)[usual])} in {counted(odd, 'row')}, taken for the "
@@ -154,9 +158,16 @@ class _Divider:
         labels = self._labels(at)
         depth_of = {label: _depth(label) for label in {labels[row] for row in level.rows}}
         if any(map(math.isnan, depth_of.values())):  # such as `surface` and `bottom`
-            return self.by_station(at, level)
+            return self.by_station(at, level, names_places=False)
         depths = {row: depth_of[labels[row]] for row in level.rows}
-        if self._is_profiled(level.rows, depths):
+        is_wandering = len(depth_of) > _MOST_FIXED_DEPTHS and not self._repeats(level.rows)
+        if is_wandering and names.TIDE.fullmatch(self._table.headings[at].key):
+            return [level]
+        least, most = min(depths.values()), max(depths.values())
+        is_daily = len({self._instants[row] // DAY for row in level.rows}) == len(level.rows)
+        if is_wandering and is_daily and most - least <= _GREATEST_TIDE:
+            groups = {0: level.rows}
+        elif self._is_profiled(level.rows, depths):
             groups = _grouped(level.rows, lambda row: round(depths[row] / DEPTH_STEP))
         else:
             cluster_of = dict(_clusters(sorted(set(depths.values()))))
@@ -170,7 +181,6 @@ class _Divider:
         is_one = bool(main) and max(middles) - min(middles) <= DEPTH_SHIFT
         if not is_one or self._share(main, DAY) or self._share(groups.values(), 1):
             return [level._replace(rows=groups[k], depth=middle(groups[k])) for k in sorted(groups)]
-        least, most = min(depths.values()), max(depths.values())
         if least < most and self._repeats(level.rows) < len(level.rows) // 4:
             note = (
                 f"The {self._column(at).name} in {self._table.path} varies from {least:g} to "
@@ -263,6 +273,10 @@ class _Divider:
 
     def _read_spellings(self, at: int) -> dict[str, str]:
         return {_label(cell): cell for cell in dict.fromkeys(self._column(at).cells)}
+
+    def _has_one_position(self, level: LevelRows) -> bool:
+        places = {(self._lat.get(row), self._lon.get(row)) for row in level.rows}
+        return len(places) == 1 and None not in places.pop()
 
     def _numbers_samples(self, groups: dict[str, list[int]], level: LevelRows) -> bool:
         """Says whether each visit to one place has a name of its own, as on a cruise."""

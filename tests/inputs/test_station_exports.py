@@ -557,3 +557,47 @@ def test_the_work_of_reading_grows_as_the_rows_do(scan, monkeypatch, header, row
         return len(looked_at)
 
     assert work(2000) <= 4 * work(500)
+
+
+def beside(heading, label, readings=NOONS, values="temp"):
+    rows = [f"{t},{label(at)},{v}" for at, (t, v) in enumerate(readings)]
+    return "\n".join([f"time,{heading},{values}", *rows])
+
+
+def tide(at, height):
+    return round(height * (1 + math.sin(at)) / 2, 1)
+
+
+READ_BY_THE_FIRST_RELEASE = {
+    "a tide gauge in cm": (beside("water_level", lambda at: tide(at, 300), READINGS), READINGS),
+    "a daily depth in a great tide": (beside("depth", lambda at: tide(at // 3, 14)), NOONS),
+    "observers in shifts": (beside("observer_name", lambda at: "AB"[at % 2], READINGS), READINGS),
+    "a renamed station": (beside("site,lat,lon", lambda at: f"S{at // 30},54.2,7.9"), NOONS),
+    "a logger's own temperature": (beside("qc", lambda at: at % 2, values="ambient_temp"), NOONS),
+    "an anomaly named like a year": (beside("source", lambda _: "A", values="ano"), NOONS),
+    "a value named like a month": (export("mes,year,month,day", "{v},{t:%Y,%m,%d}", NOONS), NOONS),
+    "the half of the day of high tide": (beside("high", lambda _: "PM", READINGS), READINGS),
+    "a title that ends in units": (
+        export("Buoy 7,west\nTime zone,UTC\nt,value,lat", "{t},{v},5", NOONS),
+        NOONS,
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", READ_BY_THE_FIRST_RELEASE)
+def test_one_series_is_read_whatever_stands_beside_it(scan, layout):
+    content, readings = READ_BY_THE_FIRST_RELEASE[layout]
+    assert means_of(scan(content)) == pytest.approx(daily_means(readings))
+
+
+@pytest.mark.parametrize(
+    ("heading", "label"),
+    [
+        ("depth", lambda at: tide(at, 300)),
+        ("level", lambda at: at % 3 * 10),
+        ("depth,lat,lon", lambda at: f"{('surface', 'bottom')[at // 30]},54.2,7.9"),
+    ],
+)
+def test_depths_that_no_tide_explains_stay_apart_on_days_of_their_own(scan, heading, label):
+    with pytest.raises(InputError, match="several places, depths or instruments"):
+        scan(beside(heading, label))
