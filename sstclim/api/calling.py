@@ -96,7 +96,8 @@ def public_errors() -> Iterator[None]:
             raise
         kind = InputError if isinstance(error, InputError) else ResourceError
         message = for_python(str(error))
-        if type(error) is not kind and not LISTENER.get():  # a layer's is not yet the caller's
+        # A new error also spares a notebook a page of our frames, for what is the input's fault.
+        if type(error) is not ResourceError and not LISTENER.get():  # or it is still a layer's
             raise kind(message) from None
         error.args = (message,)
         raise

@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from sstclim.core.errors import warn
@@ -49,8 +49,25 @@ class Observer:
         """Both numbers count cells times days."""
 
 
+class _JupyterLine:
+    """A stream for a line that is redrawn. On standard error it would leave an empty red box."""
+
+    encoding = "utf-8"
+
+    def __init__(self, display: Callable[..., Any]) -> None:
+        self._handle = display(self._shown(""), raw=True, display_id=True)
+
+    def write(self, text: str) -> None:
+        if text.strip("\r\n"):
+            self._handle.update(self._shown(text.strip()), raw=True)
+
+    @staticmethod
+    def _shown(line: str) -> dict[str, str]:
+        return {"text/plain": line} if line else {"text/plain": "", "text/html": ""}
+
+
 class ProgressBar:
-    """Shows on standard error how far a long run is, if that is a terminal or a notebook."""
+    """Shows how far a long run is, if standard error is a terminal or a notebook."""
 
     def __init__(self, quiet: bool) -> None:
         self._in_notebook = type(sys.stderr).__module__.startswith(_NOTEBOOKS)
@@ -71,7 +88,11 @@ class ProgressBar:
             with contextlib.suppress(OSError, ValueError, AttributeError):
                 if not self._in_notebook:
                     cols, rows = os.get_terminal_size(sys.stderr.fileno())
+            ipython = sys.modules.get("IPython.display")
+            is_jupyter = type(sys.stderr).__module__.startswith("ipykernel")
+            stream: Any = _JupyterLine(ipython.display) if ipython and is_jupyter else sys.stderr
             self._bar = tqdm(
+                file=stream,
                 total=total,
                 initial=done,
                 bar_format="{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left",

@@ -4,6 +4,7 @@ import argparse
 import inspect
 import io
 import sys
+import types
 import typing
 
 import pytest
@@ -82,7 +83,31 @@ class Terminal(io.StringIO):
 def test_a_long_call_shows_progress_to_a_person(tmp_path, monkeypatch, stream, quiet, shown):
     source = write_sst(tmp_path / "sst.nc", weather(730, 2, 2))
     monkeypatch.setattr(progress, "_BAR_AFTER_SECONDS", -1)
+    monkeypatch.delitem(sys.modules, "IPython.display", raising=False)
     for function in sstclim.climatology, sstclim.detect, sstclim.anomaly:
         monkeypatch.setattr(sys, "stderr", stream())
         function(source, years="2001-2002", quiet=quiet)
         assert ("% |" in sys.stderr.getvalue()) == shown
+
+
+def test_jupyter_gets_a_bar_that_leaves_nothing_behind(tmp_path, monkeypatch):
+    shown = []
+
+    def display(bundle, **_):
+        shown.append(bundle["text/plain"])
+        return types.SimpleNamespace(update=display)
+
+    source = write_sst(tmp_path / "sst.nc", weather(730, 2, 2))
+    monkeypatch.setattr(progress, "_BAR_AFTER_SECONDS", -1)
+    monkeypatch.setitem(sys.modules, "IPython.display", types.SimpleNamespace(display=display))
+    monkeypatch.setattr(sys, "stderr", Notebook())
+    sstclim.climatology(source)
+    assert any("% |" in line for line in shown)
+    assert (shown[-1], sys.stderr.getvalue()) == ("", "")
+
+
+def test_a_mistake_in_a_call_has_a_short_traceback(tmp_path):
+    source = write_sst(tmp_path / "sst.nc", weather(730, 2, 2))
+    with pytest.raises(sstclim.InputError, match="no day in 1990") as caught:
+        sstclim.detect(source, years=1990)
+    assert len(caught.traceback) <= 5
