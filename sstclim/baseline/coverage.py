@@ -6,6 +6,8 @@ that is all missing does not change the shape of a result, unless the caller `ne
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -50,6 +52,11 @@ class Coverage:
         return f"{self._first} to {self._last}"
 
     def choose(self, settings: Settings) -> YearsAndDays:
+        if self._archive.choice.is_one_of_stations and not (settings.years or self._needs_values):
+            # Stations share the time stamps of their file, so only values show each one's years.
+            with contextlib.suppress(InputError):
+                own = Coverage(self._axis, self._archive, needs_values=True).choose(settings).years
+                settings = dataclasses.replace(settings, years=(own[0], own[-1]))
         if settings.years:
             years = range(settings.years[0], settings.years[1] + 1)
             self._require(years)
