@@ -56,14 +56,15 @@ def _date_columns(table: Table) -> list[int]:
     changing = [at for at in spelt if len(set(table.sample(at))) > 1]
     if changing:
         return ([at for at in named if at in changing] or changing)[:1]
-    year, month, day, day_of_year = (
-        next((at for at in table.all_named(part) if not _is_false_friend(table, at)), None)
+    years, months, days, days_of_year = (
+        [at for at in table.all_named(part) if not _is_false_friend(table, at)]
         for part in _DATE_PARTS
     )
-    if year is not None and month is not None and day is not None:
-        return [year, month, day]
-    if year is not None and day_of_year is not None:
-        return [year, day_of_year]
+    if years and months and days:
+        # A `tag` is German for the day, but only if no other day stands nearer to the month.
+        return [years[0], months[0], min(days, key=lambda at: abs(at - months[0]))]
+    if years and days_of_year:
+        return [years[0], days_of_year[0]]
     if {"y", "m", "d"}.issubset(keys):
         return [keys.index(initial) for initial in "ymd"]
     return ([at for at in named if at in spelt] or spelt or named)[:1]

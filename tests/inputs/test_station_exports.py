@@ -577,6 +577,11 @@ READ_BY_THE_FIRST_RELEASE = {
     "an anomaly named like a year": (beside("source", lambda _: "A", values="ano"), NOONS),
     "a value named like a month": (export("mes,year,month,day", "{v},{t:%Y,%m,%d}", NOONS), NOONS),
     "the half of the day of high tide": (beside("high", lambda _: "PM", READINGS), READINGS),
+    "a tag beside the day": (export("tag,year,month,day,sst", "7,{t:%Y,%m,%d},{v}", NOONS), NOONS),
+    "a comment and a title above the header": (
+        export("# date,sal,temp\nTime zone,UTC,\ndate,lat,value", "{t},5,{v}", NOONS),
+        NOONS,
+    ),
     "a title that ends in units": (
         export("Buoy 7,west\nTime zone,UTC\nt,value,lat", "{t},{v},5", NOONS),
         NOONS,
