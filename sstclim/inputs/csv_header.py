@@ -155,7 +155,7 @@ def _without_units(above: list[Row]) -> list[Row]:
         before, row = above[at - 1 : at + 1]
         is_alike = len(row.cells) == len(before.cells) and _is_wordy(before)
         is_header = _has_water_temperature(row) or (_is_known(row) and not _is_known(before))
-        is_title = any(map(_is_known, above[at + 1 :]))
+        is_title = any(_is_known(each) or _has_water_temperature(each) for each in above[at + 1 :])
         if is_alike and _holds_units(row) and not (is_header or is_title):
             return above[:at]
     return above

@@ -196,7 +196,7 @@ def _read_values(
     """
     label = variable.text("units")
     is_temperature = heading.is_water_temperature or is_temperature_unit(label)
-    values = read_numbers(column, small=is_temperature)
+    values = read_numbers(column, small=is_temperature or heading.is_plain_temperature)
     marks = {value for value in set(values) if is_fill(value) or value in _SMALL_FILLS}
     valid = [value for value in values if not math.isnan(value) and value not in marks]
     if not valid:

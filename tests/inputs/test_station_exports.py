@@ -582,6 +582,11 @@ READ_BY_THE_FIRST_RELEASE = {
         export("# date,sal,temp\nTime zone,UTC,\ndate,lat,value", "{t},5,{v}", NOONS),
         NOONS,
     ),
+    "a title above unnamed dates": (
+        export("Buoy,7a\nUnits,degC\nsst,,qc", "{v},{t},1", NOONS),
+        NOONS,
+    ),
+    "a logger's three decimals": (export("date;ambient_temp", "{t};{c}0", NOONS), NOONS),
     "a title that ends in units": (
         export("Buoy 7,west\nTime zone,UTC\nt,value,lat", "{t},{v},5", NOONS),
         NOONS,
