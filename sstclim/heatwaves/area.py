@@ -15,7 +15,7 @@ from sstclim.core.areas import Areas
 from sstclim.core.errors import InputError
 from sstclim.heatwaves.events import CATEGORY_NAMES, Days
 from sstclim.heatwaves.search import Band, Search
-from sstclim.results.labels import result_kind
+from sstclim.results import labels
 from sstclim.results.product import Product, Variable
 
 Sums = NDArray[np.int64]
@@ -28,7 +28,7 @@ SUMS_A_DAY = 8
 
 _SHARES = tuple(f"share_{name}" for name in CATEGORY_NAMES)
 _HEADING = ",".join(("date", "area_km2", "share", *_SHARES, "anomaly_mean"))
-AREA = result_kind("daily areas", "area", _HEADING.encode())._replace(endings=(".csv",))
+AREA = labels.result_kind("daily areas", labels.AREA, _HEADING.encode())._replace(endings=(".csv",))
 
 
 class DailyArea:
@@ -84,7 +84,7 @@ class DailyArea:
             "anomaly_mean": record.measured("mean anomaly over that area"),
         }
         fields = {name: Variable(("time",), "f8", each) for name, each in described.items()}
-        attributes = self._search.attributes("area", f"Daily area in {kind}s")
+        attributes = self._search.attributes(labels.AREA, f"Daily area in {kind}s")
         return Product({"time": record.time_axis(), **fields}, attributes)
 
     def _columns(self, sums: Sums) -> dict[str, NDArray[np.float64]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sstclim.heatwaves.events import CATEGORY_NAMES, FULL_EVENT, LAND, Events
 from sstclim.heatwaves.search import Search
-from sstclim.results.labels import result_kind
+from sstclim.results import labels
 from sstclim.results.product import LATITUDE, LONGITUDE, Product, Variable, on_grid
 from sstclim.sweep.record import Record
 
@@ -23,8 +23,8 @@ _HEADING = (
     rb"(,missing_days,truncated)?"  # which the first release did not write
     rb"(,intensity_max_relThresh,[\w,]+,duration_extreme)?"
 )
-EVENTS = result_kind("a table of events", "events", _HEADING)
-CATEGORIES = result_kind("daily categories", "categories")
+EVENTS = labels.result_kind("a table of events", labels.EVENTS, _HEADING)
+CATEGORIES = labels.result_kind("daily categories", labels.CATEGORIES)
 
 
 def _attributes(search: Search[Any], product: str, noun: str) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def event_table(search: Search[Any], count: int) -> Product:
         variables[name] = Variable(("event",), dtype, {**described, **beside})
     described = {"long_name": "flat index in the grid"}
     variables["cell"] = Variable(("event",), "i4", described, is_stored=False)
-    attributes = {**_attributes(search, "events", "Table"), "featureType": "point"}
+    attributes = {**_attributes(search, labels.EVENTS, "Table"), "featureType": "point"}
     return Product(variables, attributes, {"event": count}, shard_dimension="event")
 
 
@@ -144,6 +144,6 @@ def daily_categories(search: Search[Any]) -> Product:
         search.record.grid,
         {"time": search.record.time_axis()},
         {"category": category_field(search)},
-        _attributes(search, "categories", "Daily categories"),
+        _attributes(search, labels.CATEGORIES, "Daily categories"),
     )
     return maps.with_areas(search.record.grid, "category").compressed(search.settings.compress)

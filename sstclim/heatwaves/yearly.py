@@ -16,11 +16,11 @@ from sstclim import _native
 from sstclim.heatwaves.events import CATEGORY_NAMES, FULL_EVENT, Days, Events
 from sstclim.heatwaves.gaps import BandGaps
 from sstclim.heatwaves.search import Band, Search
-from sstclim.results.labels import result_kind
+from sstclim.results import labels
 from sstclim.results.product import Product, Variable, on_grid
 from sstclim.results.stores import Stores
 
-YEARLY = result_kind("yearly maps", "yearly")
+YEARLY = labels.result_kind("yearly maps", labels.YEARLY)
 
 # As YearTally in native/heatwaves/accounts.h. Anomalies are multiplied by the rule's sign.
 YEAR_TALLY = np.dtype(
@@ -59,7 +59,9 @@ def yearly_maps(search: Search[Any]) -> Product:
         {"year": record.year_axis()},
         {name: Variable(("year",), search.real_type, each) for name, each in fields.items()},
         {
-            **search.attributes("yearly", f"Yearly maps of {kind}s in {record.archive.variable}"),
+            **search.attributes(
+                labels.YEARLY, f"Yearly maps of {kind}s in {record.archive.variable}"
+            ),
             "time_coverage_start": str(record.archive.calendar.date(days[0])),
             "time_coverage_end": str(record.archive.calendar.date(days[-1])),
             "sstclim_searched_days": search.searched_days()[kept].astype("i4"),
