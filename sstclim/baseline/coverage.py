@@ -1,13 +1,11 @@
 """Which base years and days of the year an input can give a baseline for.
 
-An input *has* a day if it has a time stamp on it, or if that lies in a gap that is padded. So a day
-that is all missing does not change the shape of a result, unless the caller `needs_values`.
+An input *has* a day if any cell has a value on it, or if it lies in a gap that is padded. So it
+makes no difference whether a day is absent or all missing.
 """
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -18,7 +16,7 @@ from sstclim.config.settings import Settings
 from sstclim.core.calendars import LEAP_DAY, MonthDay, dates_in_year, year_axis
 from sstclim.core.errors import InputError
 from sstclim.inputs.archive import Archive
-from sstclim.inputs.census import empty_days, has_values, span_of_values
+from sstclim.inputs.census import empty_days, span_of_values
 from sstclim.inputs.selection import Expected, excused_days
 
 _LONGEST_GAP = 31  # days; a longer break is taken as the archive's off season
@@ -42,8 +40,8 @@ class YearsAndDays(NamedTuple):
 
 
 class Coverage:
-    def __init__(self, axis: Axis, archive: Archive, needs_values: bool = False) -> None:
-        self._axis, self._archive, self._needs_values = axis, archive, needs_values
+    def __init__(self, axis: Axis, archive: Archive) -> None:
+        self._axis, self._archive = axis, archive
         self._record = archive.span
         self._first, self._last = (archive.calendar.date(archive.days[end]) for end in (0, -1))
         self._excused = excused_days(archive)
@@ -52,11 +50,6 @@ class Coverage:
         return f"{self._first} to {self._last}"
 
     def choose(self, settings: Settings) -> YearsAndDays:
-        if self._archive.choice.is_one_of_stations and not (settings.years or self._needs_values):
-            # Stations share the time stamps of their file, so only values show each one's years.
-            with contextlib.suppress(InputError):
-                own = Coverage(self._axis, self._archive, needs_values=True).choose(settings).years
-                settings = dataclasses.replace(settings, years=(own[0], own[-1]))
         if settings.years:
             years = range(settings.years[0], settings.years[1] + 1)
             self._require(years)
@@ -86,9 +79,6 @@ class Coverage:
         except InputError:  # there are no default days
             return self._years_around(range(len(self._axis)))
 
-    def has_values_in(self, years: range) -> bool:
-        return has_values(self._archive, days_within(self._archive.days, self._axis.days_of(years)))
-
     def expected(self, sampled: Iterable[int], years: range) -> Expected:
         """Gives the days that must be present. The input need not reach beyond the base years."""
         period, record = self._axis.days_of(years), self._record
@@ -109,8 +99,7 @@ class Coverage:
 
     def _ends(self) -> tuple[int, int]:
         """The first and the last day that the input has."""
-        record, longest = self._record, self._axis.max_pad
-        span = span_of_values(self._archive) if self._needs_values else record
+        span, record, longest = span_of_values(self._archive), self._record, self._axis.max_pad
         first = record[0] if span[0] - record[0] <= longest else span[0]
         last = record[-1] if record[-1] - span[-1] <= longest else span[-1]
         return first, last
@@ -157,9 +146,7 @@ class Coverage:
                 period = range(max(start, reach.start), min(start + len(dates), reach.stop))
                 held = days_within(archive.days, period)
                 days = {day for day in held if dates[day - start] not in found}
-                if self._needs_values:
-                    days -= empty_days(archive, days)
-                found.update(dates[day - start] for day in days)
+                found.update(dates[day - start] for day in days - empty_days(archive, days))
         if axis.max_pad and not found.issuperset(self._dates_in(order[0])):
             found.update(MonthDay(*axis.calendar.date(day)[1:]) for day in self._padded(reach))
         return found

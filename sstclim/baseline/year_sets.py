@@ -53,7 +53,7 @@ def sets_by_year(settings: ThresholdSettings, record: Record) -> dict[int, YearS
         return {year: YearSet(base, year if year in base else None) for year in years}
 
     axis = Axis(record.archive.calendar, settings.baseline)
-    length, whole = settings.moving, Coverage(axis, record.archive, needs_values=True).whole_years()
+    length, whole = settings.moving, Coverage(axis, record.archive).whole_years()
     if len(whole) < length:
         most = len(whole) - 1 if settings.centred and len(whole) % 2 == 0 else len(whole)
         way_out = f"lower --moving to {most} or less" if whole else "use --years instead"
@@ -82,10 +82,9 @@ def _first_job(record: Record, of_sets: Sequence[Settings]) -> Job:
 def _days_of(coverage: Coverage, settings: Settings) -> list[int]:
     """Gives the days of the year that a set has a baseline for, which may be none."""
     try:
-        chosen = coverage.choose(settings)
+        return coverage.choose(settings).days
     except InputError:
         return []
-    return chosen.days if coverage.has_values_in(chosen.years) else []
 
 
 class SetBaselines(Preparer):

@@ -89,7 +89,6 @@ def choose_series(geometry: Geometry, load: Load, stamps: NDArray[Any], wanted: 
         notes=(*choice.notes, *notes, *table.notes_on(rows)),
         layers=layers_of_table(len(groups), columns, (*geometry.instances, "station")[0]),
         layer=layer_in_table(choice.number, columns),
-        is_one_of_stations=choice.is_one_of_several,
     )
     return Series(
         _of_rows(places, rows), choice, _middle(table.lat[rows]), _middle(table.lon[rows])

@@ -58,7 +58,6 @@ class Choice(NamedTuple):
     notes: tuple[str, ...] = ()
     layers: Layers = Layers()  # all that there are to choose from
     layer: Layer = Layer()  # by which it is found in a result that has several
-    is_one_of_stations: bool = False  # or of instruments, each of which has a record of its own
 
     def among(self, layers: Layers) -> Choice:
         return self._replace(layers=layers, layer=layers.layer(self.number))

@@ -334,7 +334,6 @@ class NetcdfFiles:
         grid, number = self._find_grid(form, lat, lon), choice.number
         if form.has_stations:
             grid = Grid(1, 1, grid.lat[number : number + 1], grid.lon[number : number + 1])
-            choice = choice._replace(is_one_of_stations=choice.is_one_of_several)
         layout = dataclasses.replace(form.layout, level=number) if number else form.layout
         flags = tuple(flag_layout(form, each, number) for each in form.flags)
         return _Place(grid, choice, layout, fallback, flags, self._wanted.keep_flags, {})

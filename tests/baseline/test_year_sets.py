@@ -155,7 +155,7 @@ def test_the_first_and_last_of_an_archive_of_summers_are_base_years(command, lac
     write_series("sst.csv", values, dates, [5 <= date.month <= 9 for date in dates], lacking)
     for flags, year, years in [((), 2004, "2001-2003"), (("--centred",), 2005, "2004-2006")]:
         found = of_year(excess(command, "--moving", 3, *flags)[1], year)
-        assert len(found) == 153 - 2 * (10 if lacking else 20)  # a window may reach into NA rows
+        assert len(found) == 153 - 2 * 20
         assert found == of_year(excess(command, "--years", years)[1], year)
     assert "holds 6 whole years" in command("detect", "sst.csv", "--moving", 7, status=2).stderr
 

@@ -1,7 +1,4 @@
-"""A day without a value is the same thing whether it is absent, NA or all fill.
-
-Only the default days and years go by the time stamps, as they did in the first release.
-"""
+"""A day without a value is the same thing whether it is absent, NA or all fill."""
 
 import json
 import os
@@ -74,14 +71,13 @@ def test_removed_days_give_equal_results_and_warnings(command, tmp_path, monkeyp
     values[:, 0, 0] = np.nan_to_num(values[:, 0, 0], nan=10)
     name = write_three_ways(values, removed, is_series=seed < 6)
     years, pad = ("--years", "2001-2004"), ("--max-pad", random.choice([0, 0, 2]))
-    pad += "--days", "all", "--smooth", 1
     outcomes = []
     for folder in "absent", "na", "fill":
         monkeypatch.chdir(tmp_path / folder)
         said = [
             command(name, *pad, "--count", "-o", "b.nc", "--report", "b.json"),
             command("detect", name, *years, *pad, "--yearly", "y.nc", "--report", "e.json"),
-            command(name, "--days", "all", "--strict", "-o", "strict.nc", status=2),
+            command(name, "--strict", "-o", "strict.nc", status=2),
             command("detect", name, *years, "--strict", "-o", "strict.nc", status=2),
         ]
         assert not Path("strict.nc").exists()
@@ -97,17 +93,14 @@ def test_removed_days_give_equal_results_and_warnings(command, tmp_path, monkeyp
     assert f"{removed.sum()} days are absent" in said[1]
 
 
-def test_empty_days_change_neither_the_default_years_nor_the_default_days(command):
-    values = np.full(DAYS, 10.0)
-    values[:100] = values[[date.month == 12 or date.day == 9 for date in DATES]] = np.nan
-    source = write_sst("in.nc", values)
-    for flags in (), ("--preset", "hobday"), ("--preset", "hobday", "--days", "all"):
-        said = command(source, *flags, "-o", "b.nc")
-        assert f"Base period 2001-2004, {366 if flags else 365} days" in said.stdout
-        assert "days are absent" in said.stderr
-        seas = read_variables("b.nc")["seas"].ravel()
-        assert seas[189] == 10
-        assert np.isnan(seas[350])
+def test_empty_days_at_the_ends_choose_the_years_as_absent_ones_do(command):
+    values = weather(DAYS, 2, 2, missing=0)
+    values[:400] = values[-3:] = np.nan
+    empty = command(write_sst("empty.nc", values), "-o", "a.nc")
+    absent = command(write_sst("cut.nc", values[400:-3], (2002, 2, 5)), "-o", "b.nc")
+    assert "Base period 2003-2003, 365 days" in empty.stdout
+    assert empty.stderr == absent.stderr == ""
+    assert_same(read_variables("a.nc"), read_variables("b.nc"))
 
 
 @pytest.mark.parametrize("is_absent", [False, True])
@@ -200,7 +193,7 @@ def test_shards_and_a_resumed_run_agree_on_an_empty_season(command):
     values = weather(DAYS, 2, 2)
     values[[date.month not in (6, 7) for date in DATES]] = np.nan
     values[530] = np.nan
-    job = write_sst("in.nc", values), "--years", "2001-2004", "--days", "06-06..07-26"
+    job = write_sst("in.nc", values), "--years", "2001-2004"
     whole = command(*job, "-o", "whole.nc")
     assert "51 days (06-06..07-26)" in whole.stdout
     assert command(*job, "-o", "whole.nc", "--resume").stderr == whole.stderr
@@ -227,7 +220,7 @@ def test_an_array_with_empty_days_equals_one_without_them(tmp_path):
         for array in full, full.dropna("time", how="all"):
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
-                result = function(array, years="2001-2004", days="all", smooth=1)
+                result = function(array, years="2001-2004")
             outcomes.append((result, [str(each.message) for each in caught]))
         xarray.testing.assert_equal(outcomes[0][0], outcomes[1][0])
         assert outcomes[0][1] == outcomes[1][1]

@@ -214,7 +214,6 @@ def test_a_device_leaves_flagged_values_to_the_host(command):
 def test_a_table_has_its_flags_in_a_column(command, tmp_path, header, name):
     rows = ["2001-01-01,10,4,1", "2001-01-02,85,1,4", "2001-01-03,12,4,1"]
     (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
-    kept = sstclim.climatology("a.csv", window=1, keep_flags=1).seas.ravel()
-    assert_array_equal(kept, [10, np.nan, 12])
+    assert_array_equal(sstclim.climatology("a.csv", window=1, keep_flags=1).seas.ravel(), [10, 12])
     (tmp_path / "a.csv").write_text("\n".join([header, *rows]).replace("85", "25"))
     assert f"quality flags in {name} (1, 4)" in command("plan", "a.csv", "--window", 1).stderr

@@ -68,8 +68,7 @@ def test_a_short_gap_is_a_line_and_a_long_one_stays_whole(tmp_path):
     source = write_sst(tmp_path / "in.nc", [nan, nan, 1, nan, nan, 4, nan, nan, nan, 8, nan])
     found = sstclim.climatology(source, window=1, days="01-01..01-12", max_pad=2).seas.ravel()
     assert_close(found, [1, 1, 1, 2, 3, 4, nan, nan, nan, 8, 8, nan], 1e-9)
-    lacking = write_sst(tmp_path / "lacking.nc", np.ones(11), skip=[3, 4, 6, 7, 8])
-    default = sstclim.climatology(lacking, window=1, max_pad=2)
+    default = sstclim.climatology(source, window=1, max_pad=2)
     assert default.day.tolist() == [1, 2, 3, 4, 5, 6, 10, 11]
 
 

@@ -103,8 +103,8 @@ def test_years_without_data_are_left_out_of_means_and_marked_among_bars(command,
 
 def test_the_first_and_last_year_of_a_season_are_whole(command, plot):
     dates, values, _ = ocean((2001, 6, 1), 2 * 365 + 92)
-    summers = [at for at, date in enumerate(dates) if date.month in (6, 7, 8)]
-    write_series("sst.nc", values[summers], [dates[at] for at in summers], lat=LAT, lon=LON)
+    values[[date.month not in (6, 7, 8) for date in dates]] = np.nan
+    write_series("sst.nc", values, dates, lat=LAT, lon=LON)
     command("detect", "sst.nc", "--years", "2001-2003", "--yearly", "y.nc")
     title, caption = plot("y.nc").get_suptitle().split("\n")
     assert title == "Marine heatwaves in 2001-2003"
