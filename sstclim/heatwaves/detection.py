@@ -67,11 +67,12 @@ class Detection(Search[DetectSettings]):
         self.identity = self.identity, EVENT.names
         record, least = sweep.record, sweep.settings.min_duration
         if len(record.days) < least:
-            sweep.observer.warned(
+            raise InputError(
                 f"The input runs from {record.first} to {record.last}, which is too short for an "
                 f"event of {least} days. Add days, or lower --min-duration."
             )
-        elif (longest := self.longest_stretch()) < least:
+        longest = self.longest_stretch()
+        if longest < least:
             raise InputError(
                 f"The input has at most {counted(longest, 'day')} in a row for which "
                 f"{self.thresholds.name} has a threshold, which is too short for an event of "

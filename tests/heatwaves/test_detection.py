@@ -96,6 +96,7 @@ def test_a_model_calendar_keeps_its_dates(command):
         ("--climatology b.nc --percentile 95", "no percentile 95"),
         ("--climatology b.nc --years 2001", "--years: it shapes a new baseline"),
         ("--climatology b.nc -o b.nc", "b.nc is an input, and would be lost"),
+        ("--years 2001 --min-duration 741", "too short for an event of 741 days"),
         ("--years 2001 --percentile 10", "above 50"),
         ("--years 2001 --percentile 90 95", "Choose one"),
         ("--years 2001 -o b.nc", "b.nc .* would be lost"),

@@ -122,10 +122,10 @@ def test_a_saved_season_leaves_out_the_other_days_or_is_refused(command):
     assert "winter.nc has only 01-01..03-30" in refusal
 
 
-def test_an_input_too_short_for_an_event_gives_none_and_a_warning(command):
+def test_an_input_too_short_for_an_event_is_an_error(command):
     job = "detect", write_sst("in.nc", [12] * 4), "--climatology", write_baseline("b.nc")
-    assert "too short for an event of 5 days" in command(*job).stderr
-    assert not read_variables("events.nc")["duration"].size
+    assert "too short for an event of 5 days" in command(*job, status=2).stderr
+    assert not Path("events.nc").exists()
     assert "Wrote 1 heatwave" in command(*job, "--min-duration", 4).stdout
 
 
