@@ -43,5 +43,5 @@ LD_PRELOAD="$("$compiler" -print-file-name=libasan.so) $("$compiler" -print-file
   UBSAN_OPTIONS=print_stacktrace=1 \
   PYTHONPATH="$work" \
   "$python" -m pytest -q --capture=sys -p no:cacheprovider -k "not gpu and not many_more" "$@" \
-  tests/inputs/test_{chunks,products,reader,reader_limits,damaged_files}.py \
+  tests/inputs/test_{lattice,products,reader,reader_limits,damaged_files}.py \
   tests/engines/test_engines.py tests/tracking/test_engines.py
