@@ -9,7 +9,7 @@ from sstclim.api.calling import Paths, is_xarray, public_errors
 from sstclim.api.daily import daily_datasets, read_settings
 from sstclim.api.keywords import AnomalyKeywords, help_of, with_keywords
 from sstclim.api.layered import daily_layers
-from sstclim.config.settings import AnomalySettings
+from sstclim.config.analyses import AnomalySettings
 from sstclim.heatwaves.anomalies import Anomalies
 
 if TYPE_CHECKING:

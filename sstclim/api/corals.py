@@ -16,7 +16,7 @@ from sstclim.api.layered import (
     layer_of_dataset,
     layers_of_dataset,
 )
-from sstclim.config.settings import DhwSettings
+from sstclim.config.analyses import DhwSettings
 from sstclim.corals.products import YEARLY_FIELDS
 from sstclim.corals.saved_mmm import SavedMmm
 from sstclim.corals.stress import HeatStress

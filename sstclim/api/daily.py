@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from sstclim.api.calling import import_optional, is_in_memory, resources_for, with_input
+from sstclim.config.analyses import SweepSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import SweepSettings
 from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch
 from sstclim.inputs.archive import open_archive

@@ -38,8 +38,8 @@ from sstclim.api.layered import (
     layers_of_dataset,
     stack_datasets,
 )
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import DetectSettings
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch

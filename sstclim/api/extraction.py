@@ -8,7 +8,7 @@ from sstclim.api.calling import Paths, public_errors
 from sstclim.api.daily import daily_datasets, read_settings
 from sstclim.api.keywords import ExtractKeywords, help_of, with_keywords
 from sstclim.api.layered import daily_layers
-from sstclim.config.settings import ExtractSettings
+from sstclim.config.analyses import ExtractSettings
 from sstclim.sweep.extraction import Extraction
 
 if TYPE_CHECKING:

@@ -31,8 +31,9 @@ from sstclim.api.layered import layer_of_dataset, layers_of_dataset
 from sstclim.api.tracking import Objects
 from sstclim.config import values
 from sstclim.config.advice import meant_setting
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import DetectSettings, flag, options_of
+from sstclim.config.settings import flag, options_of
 from sstclim.corals.products import YEARLY_FIELDS
 from sstclim.core.calendars import Date, MonthDay
 from sstclim.core.cells import nearest_cell

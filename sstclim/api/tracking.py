@@ -33,8 +33,8 @@ from sstclim.api.keywords import (
     help_of,
     with_keywords,
 )
+from sstclim.config.analyses import TrackSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import TrackSettings
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError
 from sstclim.core.files import LIBRARY_LOCK, writing

@@ -29,8 +29,8 @@ from sstclim.api.layered import (
     layers_of_dataset,
     stack_datasets,
 )
+from sstclim.config.analyses import TrendSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import TrendSettings
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Grid
 from sstclim.core.layer_axes import choose_layer

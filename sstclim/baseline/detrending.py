@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from sstclim import _native
 from sstclim.baseline.job import Job
-from sstclim.config.settings import CommonSettings, SweepSettings, options_of
+from sstclim.config.analyses import SweepSettings
+from sstclim.config.settings import CommonSettings, options_of
 from sstclim.core.files import Scratch
 from sstclim.core.grid import Block, padded
 from sstclim.core.trends import origin_of, years_since

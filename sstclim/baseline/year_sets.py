@@ -19,7 +19,8 @@ from sstclim.baseline.coverage import Coverage, days_within, show_base_years
 from sstclim.baseline.days import Axis, Row, Table
 from sstclim.baseline.job import Job, make_job
 from sstclim.baseline.samples import SampleCount
-from sstclim.config.settings import Settings, ThresholdSettings
+from sstclim.config.analyses import ThresholdSettings
+from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.calendars import AROUND_LEAP_DAY, LEAP_DAY, MonthDay
 from sstclim.core.errors import InputError, counted

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from sstclim.cli.run import compute
 from sstclim.cli.sweeping import run_command
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.layers import from_keywords, read_keywords
-from sstclim.config.settings import CommonSettings, DetectSettings
+from sstclim.config.settings import CommonSettings
 from sstclim.core.calendars import MonthDay
 from sstclim.core.errors import InputError, ResourceError
 from sstclim.core.outputs import Kind, Output, Outputs, starts_like

@@ -7,7 +7,7 @@ from typing import Any
 
 from sstclim.cli.sweeping import run_command
 from sstclim.config import arguments
-from sstclim.config.settings import DhwSettings
+from sstclim.config.analyses import DhwSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,10 @@ import argparse
 import dataclasses
 import os
 
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.arguments import add_arguments as add_settings
 from sstclim.config.arguments import read_arguments
-from sstclim.config.settings import DetectSettings, flag
+from sstclim.config.settings import flag
 from sstclim.core.errors import InputError
 from sstclim.core.layer_axes import PathToLayer
 from sstclim.core.outputs import Outputs

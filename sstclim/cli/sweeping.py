@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from sstclim.config.settings import SweepSettings
+from sstclim.config.analyses import SweepSettings
 
 if TYPE_CHECKING:
     from sstclim.machine.progress import Observer

@@ -7,7 +7,7 @@ import contextlib
 import time
 
 from sstclim.config import arguments
-from sstclim.config.settings import TrackSettings
+from sstclim.config.analyses import TrackSettings
 from sstclim.config.values import Shard
 from sstclim.core.errors import counted
 

@@ -7,7 +7,7 @@ import contextlib
 import time
 
 from sstclim.config import arguments
-from sstclim.config.settings import TrendSettings
+from sstclim.config.analyses import TrendSettings
 from sstclim.core.errors import counted
 
 

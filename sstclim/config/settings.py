@@ -1,24 +1,22 @@
 """Every setting, defined once: its flag, YAML key and Python keyword all come from its field.
 
 A command's settings are a class, which inherits the groups that it shares with other commands.
+Those of `run` are here, and the others in `analyses`.
 """
 
-# ruff: noqa: RUF009  (`_option` and `_shared` return dataclass fields)
+# ruff: noqa: RUF009  (`setting` returns a dataclass field)
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
 from sstclim.config import values
 from sstclim.config.values import BlockSize, Shard, choice, or_auto, switch, whole
-from sstclim.core.calendars import NEW_YEAR, MonthDay
+from sstclim.core.calendars import MonthDay
 from sstclim.core.errors import InputError, warn
-from sstclim.core.files import is_csv
 from sstclim.core.grid import Region
-from sstclim.core.periods import Period
 
 # The headings of --help, in their order.
 GROUPS = ("input", "statistic", "baseline", "events", "output", "machine", "messages")
@@ -35,9 +33,6 @@ RIVALS = {
     ("region", "point"): "the cells",
     ("mask", "point"): "the cells",
 }
-
-ANOMALY_FIELDS = ("anomaly", "excess", "category")
-DHW_FIELDS = ("hotspot", "dhw", "alert", "alert_7day")
 
 Layer = dict[str, Any]  # the settings of a file, or those of the flags, by key
 
@@ -57,7 +52,7 @@ class Option(NamedTuple):
     short: str
 
 
-def _option(
+def setting(
     default: object,
     read: Callable[[object], object],
     group: str,
@@ -68,8 +63,8 @@ def _option(
     return field(default=default, metadata={"option": Option(read, group, metavar, help, short)})
 
 
-def _switch(group: str, help: str, short: str = "") -> Any:
-    return _option(False, switch, group, "", help, short)
+def on_or_off(group: str, help: str, short: str = "") -> Any:
+    return setting(False, switch, group, "", help, short)
 
 
 @dataclass(frozen=True)
@@ -80,61 +75,61 @@ class CommonSettings:
     """
 
     # fmt: off
-    input: tuple[str, ...] = _option(
+    input: tuple[str, ...] = setting(
         (), values.paths, INPUT, "INPUT",
         "a file, a folder (searched recursively), a quoted glob, or a Zarr store or its URL")
-    variable: str | None = _option(
+    variable: str | None = setting(
         None, values.name, INPUT, "NAME",
         "the variable to read (default: the one that looks like SST)")
-    level: int | Literal["all"] | None = _option(
+    level: int | Literal["all"] | None = setting(
         None, values.level, INPUT, "N",
         "which depth level, member, station or instrument, from 0; or all, for each of them")
-    depth: float | None = _option(
+    depth: float | None = setting(
         None, or_auto(values.depth), INPUT, "METRES",
         "the level nearest to this depth; 0 is the surface")
-    keep_flags: tuple[int, ...] | None = _option(
+    keep_flags: tuple[int, ...] | None = setting(
         None, or_auto(values.flags), INPUT, "V",
         "use only the values with one of these quality flags (default: all values)")
-    daily_stat: Literal["mean", "max", "min"] = _option(
+    daily_stat: Literal["mean", "max", "min"] = setting(
         "mean", choice("mean", "max", "min"), INPUT, "NAME",
         "how a day's steps become its value: mean (default), max or min")
-    region: Region | None = _option(
+    region: Region | None = setting(
         None, or_auto(values.region), INPUT, "W E S N",
         "degrees, inclusive; may cross the date line (default: all cells)")
-    point: tuple[float, float] | None = _option(
+    point: tuple[float, float] | None = setting(
         None, or_auto(values.point), INPUT, "LAT LON", "only the cell nearest to this place")
-    mask: str | None = _option(
+    mask: str | None = setting(
         None, or_auto(values.path), INPUT, "FILE",
         "only the cells in the polygons of a GeoJSON file or shapefile, or not 0 in a NetCDF map")
-    mean: bool = _switch(INPUT, "one series: each day's area-weighted mean of the chosen cells")
-    max_pad: int = _option(
+    mean: bool = on_or_off(INPUT, "one series: each day's area-weighted mean of the chosen cells")
+    max_pad: int = setting(
         0, whole(0, 9999), INPUT, "DAYS",
         "fill gaps of up to this many days on a straight line (default: 0, which fills none)")
-    strict: bool = _switch(INPUT, "a day that is absent, unreadable or all missing is an error")
-    skip_bad_files: bool = _switch(INPUT, "leave out truncated, empty or unreadable files")
+    strict: bool = on_or_off(INPUT, "a day that is absent, unreadable or all missing is an error")
+    skip_bad_files: bool = on_or_off(INPUT, "leave out truncated, empty or unreadable files")
 
-    report: str | None = _option(
+    report: str | None = setting(
         None, values.path, OUTPUT, "FILE.json",
         "write the settings, files, timings and peak memory")
 
-    backend: Literal["auto", "cpu", "gpu", "numpy"] = _option(
+    backend: Literal["auto", "cpu", "gpu", "numpy"] = setting(
         "auto", choice("auto", "cpu", "gpu", "numpy"), MACHINE, "NAME",
         "auto (default: the fastest for this job), cpu, gpu or numpy")
-    gpus_per_node: int | None = _option(
+    gpus_per_node: int | None = setting(
         None, or_auto(whole(1, 1024)), MACHINE, "N",
         "use N devices on each node; implies --backend gpu")
-    threads: int | None = _option(
+    threads: int | None = setting(
         None, or_auto(whole(1, 4096)), MACHINE, "N",
         "threads in this process (default: the CPUs that it may use)")
-    memory: int | None = _option(
+    memory: int | None = setting(
         None, or_auto(values.size), MACHINE, "SIZE",
         "cap on resident memory, such as 2GB (default: from the cgroup, Slurm or free memory)")
-    shard: Shard | None = _option(
+    shard: Shard | None = setting(
         None, or_auto(values.shard), MACHINE, "I/N",
         "do part I (from 0) of N (default: from Slurm's step, else 0/1)")
 
-    quiet: bool = _switch(MESSAGES, "no progress bar and no summary", "-q")
-    verbose: bool = _switch(MESSAGES, "say more about each stage", "-v")
+    quiet: bool = on_or_off(MESSAGES, "no progress bar and no summary", "-q")
+    verbose: bool = on_or_off(MESSAGES, "say more about each stage", "-v")
     # fmt: on
 
     config: str | None = field(default=None, compare=False)  # the YAML file that was read
@@ -196,66 +191,66 @@ class Settings(CommonSettings):
     """The settings of `run`, with the preset applied."""
 
     # fmt: off
-    years: tuple[int, int] | None = _option(
+    years: tuple[int, int] | None = setting(
         None, or_auto(values.years), STATISTIC, "FIRST-LAST",
         "base period, such as 1991-2020 (default: the input's years)")
-    days: tuple[MonthDay, MonthDay] | Literal["all"] | None = _option(
+    days: tuple[MonthDay, MonthDay] | Literal["all"] | None = setting(
         None, or_auto(values.days), STATISTIC, "MM-DD..MM-DD",
         "days to compute, or all (default: each whose window the input has in some year)")
-    window: int = _option(
+    window: int = setting(
         11, values.odd_days, STATISTIC, "DAYS",
         "days in each year's sample, odd (default: 11)")
-    percentile: tuple[float, ...] = _option(
+    percentile: tuple[float, ...] = setting(
         (90.0,), values.percentiles, STATISTIC, "P",
         "one or more, from 0 to 100 (default: 90)")
-    preset: Literal["contest", "hobday"] = _option(
+    preset: Literal["contest", "hobday"] = setting(
         "contest", choice(*PRESETS), STATISTIC, "NAME",
         "contest (default), or hobday to match marineHeatWaves: 366 days, linear, smoothed over 31")
-    method: Literal["hazen", "linear", "median_unbiased"] = _option(
+    method: Literal["hazen", "linear", "median_unbiased"] = setting(
         "hazen", choice(*_HYNDMAN_FAN_TYPES.values(), aliases=_HYNDMAN_FAN_TYPES),
         STATISTIC, "NAME",
         "hazen or 5 (default; MATLAB), linear or 7 (NumPy, R), median_unbiased or 8 (xclim)")
-    smooth: int = _option(
+    smooth: int = setting(
         1, values.smoothing, STATISTIC, "DAYS",
         "running mean of both results, odd (default: 1, which is none)")
-    min_samples: int = _option(
+    min_samples: int = setting(
         1, whole(1, 365 * 9999), STATISTIC, "N",
         "a result from fewer samples is missing (default: 1)")
-    precision: Literal["int16", "exact"] = _option(
+    precision: Literal["int16", "exact"] = setting(
         "int16", choice("int16", "exact"), STATISTIC, "NAME",
         "int16 (default; within 0.001 degrees) or exact (float64)")
-    detrend: bool = _switch(
+    detrend: bool = on_or_off(
         STATISTIC, "take each cell's linear trend out of the baseline, which then moves with it")
-    trend_years: tuple[int, int] | None = _option(
+    trend_years: tuple[int, int] | None = setting(
         None, or_auto(values.years), STATISTIC, "FIRST-LAST",
         "the years to which that trend is fitted (default: the whole input)")
 
-    output: str = _option(
+    output: str = setting(
         "climatology", values.path, OUTPUT, "PATH",
         "a folder for a file a day, NAME.nc for one CF file, or NAME.csv for one cell "
         "(default: climatology)", "-o")
-    compress: int = _option(
+    compress: int = setting(
         0, values.deflate_level, OUTPUT, "LEVEL",
         "deflate the CF file, at level 1 unless given (0 to 9)")
-    count: bool = _switch(OUTPUT, "also write the number of samples")
-    resume: bool = _switch(OUTPUT, "keep finished outputs of the same job and inputs")
+    count: bool = on_or_off(OUTPUT, "also write the number of samples")
+    resume: bool = on_or_off(OUTPUT, "keep finished outputs of the same job and inputs")
 
-    split: Literal["auto", "days", "cells"] | None = _option(
+    split: Literal["auto", "days", "cells"] | None = setting(
         None, choice("auto", "days", "cells"), MACHINE, "NAME",
         "what shards divide: days, cells, or auto for whichever reads less (default: auto, but "
         "--shard with a folder finishes its own days)")
-    batch_days: int | None = _option(
+    batch_days: int | None = setting(
         None, or_auto(whole(1, 366)), MACHINE, "DAYS",
         "days computed together, rounded to whole windows (default: a saved tuning's, else 33)")
-    streams: int | None = _option(
+    streams: int | None = setting(
         None, or_auto(whole(1, 16)), MACHINE, "N", "streams on each device (default: likewise, 2)")
-    pool_size: int | None = _option(
+    pool_size: int | None = setting(
         None, or_auto(values.size_between("1MiB", "4GiB")), MACHINE, "SIZE",
         "memory for samples and results, for each thread (default: likewise, 32MiB)")
-    read_size: int | None = _option(
+    read_size: int | None = setting(
         None, or_auto(values.size_between("4KiB", "64MiB")), MACHINE, "SIZE",
         "one read of a contiguous file (default: likewise, 256KiB)")
-    block_size: BlockSize | None = _option(
+    block_size: BlockSize | None = setting(
         None, or_auto(values.block_size), MACHINE, "THREADS",
         "threads in a block of a device's kernel: 128 for the window's, or window=128,inflate=64 "
         "(default: likewise, those of 128 cells and a wavefront)")
@@ -277,7 +272,7 @@ class Settings(CommonSettings):
     @classmethod
     def reconcile(cls, file: Layer, given: Layer, places: Mapping[str, str]) -> Layer:
         chosen = super().reconcile(file, given, places)
-        _refuse_idle_trend_years(chosen, given, places)
+        refuse_idle_trend_years(chosen, given, places)
         percentiles = chosen.get("percentile")
         if percentiles and all(0 < percentile < 1 for percentile in percentiles):
             warn(
@@ -297,7 +292,7 @@ class Settings(CommonSettings):
         return {key: list(v) if isinstance(v, tuple) else v for key, v in found.items()}
 
 
-def _refuse_idle_trend_years(chosen: Layer, given: Layer, places: Mapping[str, str]) -> None:
+def refuse_idle_trend_years(chosen: Layer, given: Layer, places: Mapping[str, str]) -> None:
     """Only turning `detrend` off by name makes a file's `trend_years` give way."""
     is_turned_off = "detrend" in given and "trend_years" not in given
     if chosen.get("trend_years") and not (chosen.get("detrend") or is_turned_off):
@@ -319,357 +314,12 @@ def flag(key: str) -> str:
     return "INPUT" if key == "input" else "--" + key.replace("_", "-")
 
 
-def _shared(key: str, **changes: Any) -> Any:
-    """A setting of `run`, with another default, group or help."""
-    default = changes.pop("default", getattr(Settings, key))
-    return field(default=default, metadata={"option": OPTIONS[key]._replace(**changes)})
-
-
-@dataclass(frozen=True)
-class SweepSettings(CommonSettings):
-    """What every command takes that walks through consecutive days."""
-
-    # fmt: off
-    period: Period | None = _option(
-        None, or_auto(values.period), INPUT, "DATES",
-        "the days to report: 2016, 2010-2012, 2010-10-01..2011-06-30 (either end may be left "
-        "out) or last (default: all)")
-    output: str = _shared("output", default="", metavar="FILE", help="where the result goes")
-    shard: Shard | None = _shared(
-        "shard", help="do part I (from 0) of N of the cells (default: from Slurm's step, else 0/1)")
-    # fmt: on
-
-    @property
-    def first_day_of_year(self) -> MonthDay:
-        return NEW_YEAR
-
-    @property
-    def season(self) -> tuple[MonthDay, MonthDay] | None:
-        return None
-
-    @classmethod
-    def reconcile(cls, file: Layer, given: Layer, places: Mapping[str, str]) -> Layer:
-        # One file may serve several commands, and these keys in it are those of `run`.
-        of_run = "output", "report", "gpus_per_node", "days", "compress"
-        file = {key: value for key, value in file.items() if key not in of_run}
-        return super().reconcile(file, given, places)
-
-
-@dataclass(frozen=True)
-class ExtractSettings(SweepSettings):
-    # fmt: off
-    output: str = _shared(
-        "output", default="extract.nc", metavar="FILE",
-        help="NAME.nc, or NAME.csv for one cell (default: extract.nc)")
-    compress: int = _shared("compress", help="deflate the maps, at level 1 unless given (0 to 9)")
-    # fmt: on
-
-
-@dataclass(frozen=True)
-class TrendSettings(SweepSettings):
-    """The input is a result, so of the flags that choose temperatures only a few apply."""
-
-    # fmt: off
-    input: tuple[str, ...] = _shared("input", help="the yearly maps of `detect --yearly`")
-    level: int | Literal["all"] | None = _shared(
-        "level", help="which layer of maps that have several, from 0 (default: all)")
-    depth: float | None = _shared("depth", help="the layer nearest to this depth")
-    period: Period | None = _option(
-        None, or_auto(values.period), INPUT, "YEARS",
-        "the years to fit, such as 1993-2020 (default: all)")
-    method: Literal["ols", "sen"] = _option(
-        "ols", choice("ols", "sen"), STATISTIC, "NAME",
-        "ols (default; least squares), or sen (the Theil-Sen slope, with the Mann-Kendall test)")
-    min_coverage: float = _option(
-        0.9, values.real(0, 1), STATISTIC, "SHARE",
-        "leave out a year with values on less than this part of its days (default: 0.9)")
-    output: str = _shared(
-        "output", default="trend.nc", metavar="FILE",
-        help="NAME.nc, or NAME.csv for one cell (default: trend.nc)")
-    backend: Literal["auto", "cpu", "gpu", "numpy"] = _shared(
-        "backend", read=choice("auto", "cpu", "numpy"),
-        help="auto (default), cpu or numpy, which all fit with NumPy on the threads")
-    # fmt: on
-
-    @classmethod
-    def takes(cls, key: str) -> bool:
-        shared = "region", "point", "mask", "report", "threads", "memory", "shard"
-        return key in (*shared, "quiet", "verbose") or key in TrendSettings.__annotations__
-
-    @classmethod
-    def ignores_in_file(cls, key: str) -> bool:
-        # They served the temperatures.
-        return key in ("input", "level", "depth", "region", "point", "mask", "method", "backend")
-
-
-@dataclass(frozen=True)
-class ThresholdSettings(SweepSettings):
-    """What a sweep takes that sets each day against a baseline, and finds events."""
-
-    # fmt: off
-    climatology: str | None = _option(
-        None, values.path, BASELINE, "PATH",
-        "a saved climatology: NAME.nc, NAME.csv or a folder (default: compute one from --years)")
-    years: tuple[int, int] | None = _shared(
-        "years", group=BASELINE, help="base period, such as 1991-2020, for a computed climatology")
-    detrend: bool = _shared("detrend", group=BASELINE)
-    trend_years: tuple[int, int] | None = _shared("trend_years", group=BASELINE)
-    moving: int | None = _option(
-        None, or_auto(whole(1, 365)), BASELINE, "N",
-        "judge each year by the baseline of the N years before it, instead of --years")
-    centred: bool = _switch(BASELINE, "the years of --moving lie around the judged one")
-    leave_one_out: bool = _switch(BASELINE, "judge each of the --years by the others")
-    percentile: tuple[float, ...] | None = _shared(
-        "percentile", default=None, group=BASELINE,
-        help="of the threshold (default: the saved one; else 90, or 10 with --cold)")
-    preset: Literal["contest", "hobday"] = _shared(
-        "preset", default="hobday", group=BASELINE, help="hobday (default) or contest")
-    window: int = _shared("window", group=BASELINE)
-    method: Literal["hazen", "linear", "median_unbiased"] = _shared(
-        "method", default=PRESETS["hobday"]["method"], group=BASELINE,
-        help="hazen, linear (default) or median_unbiased")
-    smooth: int = _shared(
-        "smooth", default=PRESETS["hobday"]["smooth"], group=BASELINE,
-        help="running mean of the baseline, odd (default: 31)")
-    min_samples: int = _shared("min_samples", group=BASELINE)
-    precision: Literal["int16", "exact"] | None = _shared(
-        "precision", default=None, group=BASELINE,
-        help="int16 or exact (default: that of the saved climatology, else int16)")
-
-    threshold: float | None = _option(
-        None, or_auto(values.number), EVENTS, "VALUE",
-        "find events beyond this fixed temperature, which needs no baseline")
-    days: tuple[MonthDay, MonthDay] | Literal["all"] | None = _shared(
-        "days", group=EVENTS, help="search only this season (default: each day with a baseline)")
-    cold: bool = _switch(EVENTS, "find cold spells, below the threshold")
-    min_duration: int = _option(
-        5, whole(1, 9999), EVENTS, "DAYS",
-        "an event is at least this many days in a row (default: 5)")
-    max_gap: int = _option(
-        2, whole(0, 9999), EVENTS, "DAYS",
-        "events this far apart or less are joined (default: 2)")
-    # fmt: on
-
-    @classmethod
-    def reconcile(cls, file: Layer, given: Layer, places: Mapping[str, str]) -> Layer:
-        shaping = [key for key in given if key in BASELINE_KEYS]
-        if shaping and "climatology" in given:
-            raise InputError(
-                f"{places[shaping[0]]}: it shapes a new baseline, but a saved climatology is "
-                "named too. Drop one of the two."
-            )
-        of_baseline = [key for key in given if key in (*BASELINE_KEYS, "climatology", "percentile")]
-        of_baseline += ["detrend"] if given.get("detrend") else []
-        is_fixed = given.get("threshold") is not None
-        if of_baseline and is_fixed:
-            raise InputError(
-                f"{places[of_baseline[0]]}: it is for a baseline, but a fixed threshold is given "
-                "too. Drop one of the two."
-            )
-        unused = ["preset", "climatology"] if shaping else ["preset"]
-        if of_baseline:
-            unused.append("threshold")
-        elif is_fixed or file.get("threshold") is not None:
-            unused.append("climatology")
-        if "climatology" in given or is_fixed:
-            unused += YEAR_SET_KEYS
-        elif given.get("years") or given.get("leave_one_out"):
-            unused += "moving", "centred"
-        elif given.get("moving"):
-            unused += "years", "leave_one_out"
-        elif file.get("moving"):
-            unused.append("years")  # which are those of `run`
-        is_fixed_by_file = file.get("threshold") is not None and not of_baseline
-        if is_fixed or is_fixed_by_file or any(map(given.get, ("climatology", *YEAR_SET_KEYS))):
-            unused += "detrend", "trend_years"
-        file = {key: value for key, value in file.items() if key not in unused}
-        chosen = super().reconcile(file, given, places)
-        _refuse_idle_trend_years(chosen, given, places)
-        if chosen.get("preset") == "contest":
-            return {**{key: getattr(Settings, key) for key in PRESETS["hobday"]}, **chosen}
-        return chosen
-
-    @property
-    def named_inputs(self) -> tuple[str, ...]:
-        named = super().named_inputs
-        return (*named, self.climatology) if self.climatology else named
-
-    @property
-    def has_year_sets(self) -> bool:
-        """Whether each year is judged by base years of its own."""
-        return bool(self.moving or self.leave_one_out)
-
-    @property
-    def season(self) -> tuple[MonthDay, MonthDay] | None:
-        return self.days if isinstance(self.days, tuple) else None
-
-    @property
-    def baseline(self) -> Settings:
-        """The settings with which `run` would compute this baseline."""
-        shared = {key: getattr(self, key) for key in options_of(type(self)) if key in OPTIONS}
-        given = {key: value for key, value in shared.items() if value is not None}
-        given.pop("compress", None)  # which is of the sweep's own maps
-        return Settings(**given, config=self.config)
-
-
-@dataclass(frozen=True)
-class DetectSettings(ThresholdSettings):
-    # fmt: off
-    output: str = _shared(
-        "output", default="events.nc", metavar="FILE",
-        help="the table of events, NAME.nc or NAME.csv (default: events.nc)")
-    yearly: str | None = _option(
-        None, values.path, OUTPUT, "FILE.nc",
-        "also write yearly maps: the events' count, duration and intensity, and days by category")
-    year_start: MonthDay = _option(
-        NEW_YEAR, values.year_start, OUTPUT, "MM-DD",
-        "the day on which the years of those maps begin (default: 01-01)")
-    area: str | None = _option(
-        None, values.path, OUTPUT, "FILE.csv",
-        "also write each day's share of the area in events, and its mean anomaly")
-    metrics: Literal["basic", "all"] = _option(
-        "basic", choice("basic", "all"), OUTPUT, "NAME",
-        "basic (default), or all to add marineHeatWaves' other columns to the table")
-    categories: str | None = _option(
-        None, values.path, OUTPUT, "FILE.nc", "also write a map of categories for each day")
-    compress: int = _shared(
-        "compress", help="deflate the daily maps, at level 1 unless given (0 to 9)")
-    # fmt: on
-
-    @property
-    def first_day_of_year(self) -> MonthDay:
-        return self.year_start
-
-    @classmethod
-    def reconcile(cls, file: Layer, given: Layer, places: Mapping[str, str]) -> Layer:
-        chosen = super().reconcile(file, given, places)
-        # A file's `output` is the table's only if it cannot be where `run` puts the baseline.
-        output: str = file.get("output", "")
-        is_elsewhere = os.path.abspath(file.get("climatology", output)) != os.path.abspath(output)
-        if output and (is_elsewhere or is_csv(output)):
-            chosen.setdefault("output", output)
-        return chosen
-
-
-@dataclass(frozen=True)
-class AnomalySettings(ThresholdSettings):
-    # fmt: off
-    output: str = _shared(
-        "output", default="anomaly.nc", metavar="FILE",
-        help="NAME.nc, or NAME.csv for one cell (default: anomaly.nc)")
-    fields: tuple[str, ...] = _option(
-        ANOMALY_FIELDS, values.some_of(*ANOMALY_FIELDS), OUTPUT, "NAME",
-        "any of anomaly, excess and category (default: all)")
-    compress: int = _shared("compress", help="deflate the maps, at level 1 unless given (0 to 9)")
-    # fmt: on
-
-
-@dataclass(frozen=True)
-class DhwSettings(SweepSettings):
-    # fmt: off
-    mmm: float | str | None = _option(
-        None, or_auto(values.temperature_or_path), BASELINE, "VALUE|FILE",
-        "the maximum of the monthly means: degrees C, or an earlier result "
-        "(default: computed from 1985-2012, as NOAA does)")
-    years: tuple[int, int] | None = _shared(
-        "years", group=BASELINE, help="compute it from the plain monthly means of these years")
-
-    output: str = _shared(
-        "output", default="dhw.nc", metavar="FILE",
-        help="NAME.nc, or NAME.csv for one cell (default: dhw.nc; none with --yearly)")
-    fields: tuple[str, ...] = _option(
-        DHW_FIELDS, values.some_of(*DHW_FIELDS), OUTPUT, "NAME",
-        "any of hotspot, dhw, alert and alert_7day (default: all)")
-    compress: int = _shared(
-        "compress", help="deflate the daily maps, at level 1 unless given (0 to 9)")
-    yearly: str | None = _option(
-        None, values.path, OUTPUT, "FILE.nc", "write each year's largest dhw and highest alert")
-    year_start: MonthDay = _option(
-        NEW_YEAR, values.year_start, OUTPUT, "MM-DD",
-        "the day on which the years of those maps begin (default: 01-01)")
-    # fmt: on
-
-    @classmethod
-    def reconcile(cls, file: Layer, given: Layer, places: Mapping[str, str]) -> Layer:
-        if given.get("mmm") is not None and given.get("years"):
-            raise InputError(
-                f"{places['years']}: it is for a computed mmm, but one is given too. "
-                "Drop one of the two."
-            )
-        chosen = super().reconcile(file, given, places)
-        if given.get("years"):
-            chosen["mmm"] = None
-        return {"output": "", **chosen} if chosen.get("yearly") else chosen
-
-    @classmethod
-    def ignores_in_file(cls, key: str) -> bool:
-        return key in ("years", "yearly", "fields")  # a baseline's, `detect`'s and `anomaly`'s
-
-    @property
-    def first_day_of_year(self) -> MonthDay:
-        return self.year_start
-
-    @property
-    def named_inputs(self) -> tuple[str, ...]:
-        named = super().named_inputs
-        return (*named, self.mmm) if isinstance(self.mmm, str) else named
-
-
-@dataclass(frozen=True)
-class TrackSettings(SweepSettings):
-    """The input is a result, so of the flags that choose temperatures only a few apply."""
-
-    # fmt: off
-    input: tuple[str, ...] = _shared(
-        "input", help="the daily categories of `detect --categories` or of `anomaly`")
-    level: int | Literal["all"] | None = _shared(
-        "level", help="which layer of categories that have several, from 0 (default: all)")
-    depth: float | None = _shared("depth", help="the layer nearest to this depth")
-    strict: bool = _shared("strict", help="a gap in the days is an error")
-
-    radius: float = _option(
-        1.0, values.real(1, 200), EVENTS, "CELLS",
-        "close and then open each day with a disc of this radius (default: 1, which does nothing)")
-    min_cells: int = _option(
-        1, whole(0, 10**10), EVENTS, "N", "drop a day's patches of fewer cells")
-    min_area: float = _option(
-        0.0, values.real(0, 6e8), EVENTS, "KM2", "drop a day's patches of a smaller area")
-    overlap: float | None = _option(
-        None, or_auto(values.real(0, 1)), EVENTS, "SHARE",
-        "patches of successive days must share this part of the smaller one, from 0 to 1 "
-        "(default: they need only touch)")
-
-    output: str = _shared(
-        "output", default="objects.nc", metavar="FILE",
-        help="the table of objects, NAME.nc or NAME.csv (default: objects.nc)")
-    daily: str | None = _option(
-        None, values.path, OUTPUT, "FILE",
-        "also write the tracks, a row for each object and day: NAME.csv or NAME.nc")
-    labels: str | None = _option(
-        None, values.path, OUTPUT, "FILE.nc", "also write a map of the objects' ids for each day")
-    compress: int = _shared(
-        "compress", default=1, help="deflate the labels at this level, 0 to 9 (default: 1)")
-
-    backend: Literal["auto", "cpu", "gpu", "numpy"] = _shared(
-        "backend", read=choice("auto", "cpu", "numpy"),
-        help="auto (default) or cpu; or numpy, the slow and plain twin, which needs SciPy")
-    # fmt: on
-
-    @classmethod
-    def takes(cls, key: str) -> bool:
-        shared = "region", "mask", "period", "report", "threads", "memory", "quiet", "verbose"
-        return key in shared or key in TrackSettings.__annotations__
-
-    @classmethod
-    def ignores_in_file(cls, key: str) -> bool:
-        # They served the temperatures.
-        return key in ("input", "level", "depth", "region", "mask", "backend", "compress")
-
-
 def all_options() -> dict[str, Option]:
     """The options of every command, any of which a configuration file may hold."""
-    options: dict[str, Option] = {}
-    kinds = [CommonSettings]
+    from sstclim.config.analyses import SweepSettings  # which `run` starts faster without
+
+    options = options_of(Settings)
+    kinds = [SweepSettings]
     for kind in kinds:
         options = {**options_of(kind), **options}
         kinds += kind.__subclasses__()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sstclim import _native
-from sstclim.config.settings import DhwSettings
+from sstclim.config.analyses import DhwSettings
 from sstclim.corals.engines import Floats, refuse_wild_values
 from sstclim.core.errors import InputError, show_share
 from sstclim.core.periods import Period, show_days

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sstclim.config.settings import DhwSettings
+from sstclim.config.analyses import DhwSettings
 from sstclim.corals.engines import HOTTEST, Floats
 from sstclim.core.errors import InputError
 from sstclim.core.files import is_csv

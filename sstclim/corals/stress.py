@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sstclim.config.settings import DhwSettings
+from sstclim.config.analyses import DhwSettings
 from sstclim.corals import products
 from sstclim.corals.engines import (
     REMEMBERED_DAYS,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim import _native
-from sstclim.config.settings import AnomalySettings
+from sstclim.config.analyses import AnomalySettings
 from sstclim.core.errors import InputError, counted
 from sstclim.core.outputs import Kind
 from sstclim.heatwaves.engines import CompiledEngine, TwinEngine

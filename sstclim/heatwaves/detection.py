@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim import _native
-from sstclim.config.settings import DetectSettings
+from sstclim.config.analyses import DetectSettings
 from sstclim.core.calendars import NEW_YEAR
 from sstclim.core.errors import InputError, counted
 from sstclim.core.outputs import Kind

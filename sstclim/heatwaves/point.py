@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.config.settings import DetectSettings
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.values import Shard
 from sstclim.core.calendars import Date
 from sstclim.core.cells import nearest_cell

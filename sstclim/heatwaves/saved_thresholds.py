@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sstclim.config.settings import ThresholdSettings
+from sstclim.config.analyses import ThresholdSettings
 from sstclim.core.calendars import AROUND_LEAP_DAY, LEAP_DAY, MonthDay, show_season
 from sstclim.core.errors import InputError
 from sstclim.core.files import Scratch

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.config.settings import ThresholdSettings
+from sstclim.config.analyses import ThresholdSettings
 from sstclim.core.calendars import NEW_YEAR, MonthDay, is_in_season, show_season
 from sstclim.core.errors import InputError, counted
 from sstclim.core.files import LIBRARY_LOCK

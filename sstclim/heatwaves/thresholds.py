@@ -21,7 +21,7 @@ from sstclim.baseline.fingerprints import recipe
 from sstclim.baseline.job import REST_ON_OTHERS, Job, make_job
 from sstclim.baseline.run import compute
 from sstclim.baseline.year_sets import SetBaselines, sets_by_year
-from sstclim.config.settings import ThresholdSettings
+from sstclim.config.analyses import ThresholdSettings
 from sstclim.config.values import Shard
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, AROUND_LEAP_DAY, LEAP_DAY, MonthDay
 from sstclim.core.errors import InputError, ResourceError

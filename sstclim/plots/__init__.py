@@ -13,7 +13,7 @@ from sstclim.core.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from sstclim.config.settings import DetectSettings
+    from sstclim.config.analyses import DetectSettings
     from sstclim.plots.request import Request
 
 

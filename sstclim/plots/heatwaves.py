@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from sstclim.config.settings import DetectSettings
+from sstclim.config.analyses import DetectSettings
 from sstclim.core.calendars import Calendar
 from sstclim.core.cells import nearest_cell
 from sstclim.core.errors import InputError, show_share

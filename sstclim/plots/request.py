@@ -9,7 +9,8 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sstclim.config import values
-from sstclim.config.settings import CommonSettings, DetectSettings
+from sstclim.config.analyses import DetectSettings
+from sstclim.config.settings import CommonSettings
 from sstclim.core.calendars import ANY_CALENDARS_DAYS, Date, MonthDay
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Region

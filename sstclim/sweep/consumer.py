@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.config.settings import SweepSettings
+from sstclim.config.analyses import SweepSettings
 from sstclim.core.errors import counted
 from sstclim.core.files import Scratch
 from sstclim.core.grid import TILE_CELLS, padded

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim import _native
-from sstclim.config.settings import ExtractSettings
+from sstclim.config.analyses import ExtractSettings
 from sstclim.core.areas import states_areas
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.config.settings import CommonSettings, SweepSettings, options_of
+from sstclim.config.analyses import SweepSettings
+from sstclim.config.settings import CommonSettings, options_of
 from sstclim.core.areas import Areas
 from sstclim.core.errors import InputError, counted
 from sstclim.core.files import Scratch

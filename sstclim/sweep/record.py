@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.config.settings import SweepSettings
+from sstclim.config.analyses import SweepSettings
 from sstclim.core.areas import cell_areas
 from sstclim.core.calendars import (
     NEW_YEAR,

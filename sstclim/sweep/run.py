@@ -13,15 +13,8 @@ from typing import Any, Generic, TypeVar
 
 from sstclim._version import __version__
 from sstclim.config import values
-from sstclim.config.settings import (
-    BASELINE_KEYS,
-    INPUT,
-    MACHINE,
-    MESSAGES,
-    SweepSettings,
-    flag,
-    options_of,
-)
+from sstclim.config.analyses import SweepSettings
+from sstclim.config.settings import BASELINE_KEYS, INPUT, MACHINE, MESSAGES, flag, options_of
 from sstclim.core.errors import counted, show_bytes
 from sstclim.core.files import Scratch, digest
 from sstclim.core.outputs import Output, Outputs

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim import _native
-from sstclim.config.settings import TrackSettings
+from sstclim.config.analyses import TrackSettings
 from sstclim.core.errors import BadFileError, InputError
 from sstclim.core.files import is_csv
 from sstclim.core.grid import padded

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from sstclim.config.settings import TrackSettings
+from sstclim.config.analyses import TrackSettings
 from sstclim.core.files import Scratch, read_array, write_array, writing
 from sstclim.tracking.geography import Geography
 

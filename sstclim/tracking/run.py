@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from sstclim._version import __version__
-from sstclim.config.settings import TrackSettings, flag, options_of
+from sstclim.config.analyses import TrackSettings
+from sstclim.config.settings import flag, options_of
 from sstclim.config.values import Shard
 from sstclim.core.calendars import Calendar
 from sstclim.core.errors import InputError, counted

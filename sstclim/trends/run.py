@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sstclim._version import __version__
-from sstclim.config.settings import TrendSettings, options_of
+from sstclim.config.analyses import TrendSettings
+from sstclim.config.settings import options_of
 from sstclim.config.values import OneOfAll
 from sstclim.core.cells import nearest_cell
 from sstclim.core.errors import InputError, counted, show_share

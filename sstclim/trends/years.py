@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sstclim.config.settings import TrendSettings
+from sstclim.config.analyses import TrendSettings
 from sstclim.core.calendars import NEW_YEAR, Calendar, Date, MonthDay, year_axis
 from sstclim.core.errors import InputError, NoValuesError, counted
 from sstclim.core.files import is_csv, read_array

@@ -13,18 +13,18 @@ from heatwave_cases import weather, write_sst
 import sstclim
 from sstclim.api import keywords
 from sstclim.cli.plot import add_arguments
-from sstclim.config import settings
+from sstclim.config import analyses, settings
 from sstclim.machine import progress
 
 COMMANDS_OWN = {"shard", "report"}
 FUNCTIONS = {
     "climatology": (settings.Settings, {"resume"}),
-    "detect": (settings.DetectSettings, COMMANDS_OWN),
-    "anomaly": (settings.AnomalySettings, COMMANDS_OWN),
-    "dhw": (settings.DhwSettings, COMMANDS_OWN),
-    "extract": (settings.ExtractSettings, COMMANDS_OWN),
-    "trend": (settings.TrendSettings, COMMANDS_OWN),
-    "track": (settings.TrackSettings, {"report"}),
+    "detect": (analyses.DetectSettings, COMMANDS_OWN),
+    "anomaly": (analyses.AnomalySettings, COMMANDS_OWN),
+    "dhw": (analyses.DhwSettings, COMMANDS_OWN),
+    "extract": (analyses.ExtractSettings, COMMANDS_OWN),
+    "trend": (analyses.TrendSettings, COMMANDS_OWN),
+    "track": (analyses.TrackSettings, {"report"}),
 }
 
 

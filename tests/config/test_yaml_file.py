@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from sstclim.config.analyses import DetectSettings, DhwSettings, TrackSettings
 from sstclim.config.layers import from_keywords, read_keywords
-from sstclim.config.settings import DetectSettings, DhwSettings, Settings, TrackSettings, options_of
+from sstclim.config.settings import Settings, options_of
 from sstclim.core.calendars import MonthDay
 from sstclim.core.errors import InputError
 from sstclim.core.grid import Region

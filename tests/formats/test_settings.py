@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from sstclim.cli.parsing import COMMANDS
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.layers import from_keywords, read_keywords
-from sstclim.config.settings import DetectSettings, Settings
+from sstclim.config.settings import Settings
 from sstclim.config.values import Shard
 from sstclim.core.grid import Region
 

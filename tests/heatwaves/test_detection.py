@@ -13,8 +13,8 @@ from archives import date_range, write_glorys, write_series
 from heatwave_cases import read_table, read_variables, weather, write_baseline, write_sst
 
 import sstclim
+from sstclim.config.analyses import DetectSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import DetectSettings
 from sstclim.heatwaves.point import history
 
 YEARS = ("--years", "2001-2002")

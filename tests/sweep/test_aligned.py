@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sstclim.api.daily import daily_datasets, read_settings
 from sstclim.cli.sweeping import run_command
+from sstclim.config.analyses import SweepSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import SweepSettings
 from sstclim.results.labels import result_kind
 from sstclim.results.product import Variable
 from sstclim.results.saved import SavedResult

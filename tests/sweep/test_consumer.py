@@ -11,8 +11,8 @@ from heatwave_cases import weather, write_sst
 from numpy.testing import assert_array_equal
 
 from sstclim.cli.sweeping import run_command
+from sstclim.config.analyses import SweepSettings
 from sstclim.config.layers import read_keywords
-from sstclim.config.settings import SweepSettings
 from sstclim.core.errors import InputError
 from sstclim.results.labels import result_kind
 from sstclim.results.product import Variable, on_grid
