@@ -299,6 +299,7 @@ NB_MODULE(_native, module) {
   bind_inputs(module);
 
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  module.def("reserve_pages", reserve_pages, unlocked);
   nb::class_<Handle>(module, "Job")
       .def(
           "wait",

@@ -1,5 +1,6 @@
 #include "write.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +18,10 @@ namespace {
 
 constexpr int64_t kLeastSharedBytes = 256 << 10;  // of a patch, which must be unbroken
 
+#ifdef __linux__
+constexpr unsigned kTmpfs = 0x01021994, kLustre = 0x0bd00bd0, kGpfs = 0x47504653;
+#endif
+
 // How several threads can write to one file. On most file systems they would queue for its lock.
 enum class Sharing { kNone, kByWriting, kByMapping };
 
@@ -25,7 +30,6 @@ Sharing sharing_of(const Target& target) {
     if (patch.stride != patch.bytes || patch.rows * patch.bytes < kLeastSharedBytes)
       return Sharing::kNone;
 #ifdef __linux__
-  constexpr unsigned kTmpfs = 0x01021994, kLustre = 0x0bd00bd0, kGpfs = 0x47504653;
   struct statfs system;
   if (target.patches.size() > 1 && !target.memory && !fstatfs(target.descriptor, &system)) {
     if (unsigned(system.f_type) == kTmpfs) return Sharing::kByMapping;
@@ -88,6 +92,16 @@ struct Turn {
 };
 
 }  // namespace
+
+bool reserve_pages(int descriptor, int64_t offset, int64_t bytes) {
+#ifdef __linux__
+  struct statfs system;
+  return !fstatfs(descriptor, &system) && unsigned(system.f_type) == kTmpfs &&
+         !fallocate(descriptor, FALLOC_FL_KEEP_SIZE, offset, bytes);
+#else
+  return false;
+#endif
+}
 
 std::shared_ptr<Job> write_job(std::vector<Target> targets, size_t writers) {
   std::vector<Turn> turns;

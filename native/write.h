@@ -25,4 +25,8 @@ struct Target {
 // Up to `writers` threads share a file, where its file system lets them work at once.
 std::shared_ptr<Job> write_job(std::vector<Target> targets, size_t writers);
 
+// Has a file on tmpfs take its pages now, which is three quarters of the work of writing them.
+// Gives false on any other file system, or if there is no room.
+bool reserve_pages(int descriptor, int64_t offset, int64_t bytes);
+
 }  // namespace sstclim

@@ -58,6 +58,10 @@ class Destination:
     def warm_up(self) -> None:
         """Imports what `write` needs. It runs on that thread, while the first rows are read."""
 
+    def prepare_a_little(self) -> bool:
+        """Does some work that `write` is then spared, on its thread. Says whether more is left."""
+        return False
+
     def write(self, block: Block, days: list[Day]) -> None:
         raise NotImplementedError
 

@@ -11,8 +11,9 @@ import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from sstclim import _native
 from sstclim.baseline.destinations import Day, patch
 from sstclim.baseline.journal import (
     Entry,
@@ -33,6 +34,7 @@ from sstclim.results.labels import Fingerprint
 
 _CHECKPOINT_SECONDS = 0.1  # at least, between two
 _CHECKPOINT_SHARE = 0.05  # of the time, at most
+_RESERVED_AT_ONCE = 32 << 20  # bytes
 _WORTH_KEEPING_SECONDS = 10  # a run that fails sooner leaves nothing behind
 
 
@@ -54,7 +56,7 @@ class OwedFile:
         self.unrecorded: list[Entry] = []
         self.offsets: dict[str, int] = {}  # of the variables; empty until it is begun
         self.draft: Draft | None = None
-        self._size = self._journal_end = 0
+        self._size = self._journal_end = self._reserved = 0
 
     @property
     def key(self) -> str:
@@ -92,6 +94,12 @@ class OwedFile:
             self.offsets, self._size, self._journal_end = image.offsets, image.size, image.size
         for variable, start, data in layout.own_coordinates:
             draft.write(data, self.offsets[variable] + start)
+
+    def reserve_a_little(self) -> bool:
+        """Takes room for the next part of a draft that is begun. Says whether more is left."""
+        start, self._reserved = self._reserved, min(self._reserved + _RESERVED_AT_ONCE, self._size)
+        size = self._reserved - start
+        return size > 0 and _native.reserve_pages(self._open().descriptor, start, size)
 
     def record(self) -> None:
         """Adds the unrecorded blocks to the journal. They must have been flushed."""
@@ -250,12 +258,26 @@ class Drafts:
                 self._by_day[day].owed += blocks
         self._publish([file for file in self._files if not file.owed])
 
+    def reserve_a_little(self) -> bool:
+        """Serves one large file, since threads write to several files at once in any case."""
+        if len(self._files) != 1 or isinstance(file := self._files[0], SharedFile) or not file.owed:
+            return False
+        with self._failing_for_good():
+            if not file.offsets:
+                file.begin(self._layout)
+            return file.reserve_a_little()
+
     def write(self, block: Block, days: list[Day]) -> None:
-        # A file system tells of a lost write once. The next flush would succeed, and vouch for it.
+        with self._failing_for_good():
+            self._write(block, days)
+
+    @contextlib.contextmanager
+    def _failing_for_good(self) -> Iterator[None]:
+        """A file system tells of a lost write once. The next flush would vouch for it."""
         if self._failure:
             raise self._failure
         try:
-            self._write(block, days)
+            yield
         except Exception as error:
             self._failure = error
             raise

@@ -137,6 +137,10 @@ class InNetcdf(Destination):
     def warm_up(self) -> None:
         import sstclim.results.hdf5  # noqa: F401
 
+    def prepare_a_little(self) -> bool:
+        assert self._drafts
+        return self._drafts.reserve_a_little()
+
     def write(self, block: Block, days: list[Day]) -> None:
         assert self._drafts
         self._drafts.write(block.inside(self._job.block), days)

@@ -96,6 +96,8 @@ class _Writer:
         self._done = 0
         self.types, self.found_values = output.types, False
         self._idle_writers = min(plan.schedule.threads, MOST_WRITERS)
+        # Until a device has its first results, the host has time to spare.
+        self._is_idle = bool(plan.schedule.on_devices)
         if plan.schedule.on_devices:  # the other threads read
             team.writers = min((plan.schedule.threads + 1) // 2, MOST_WRITERS)
 
@@ -108,8 +110,11 @@ class _Writer:
         self._output.warm_up()
         if self._team.timeline is not None:
             self._team.timeline.append(Span("writer", "load writer", start, time.monotonic()))
+        while self._is_idle and self._output.prepare_a_little():
+            pass
 
     def submit(self, block: Block, days: list[Day]) -> Future[None]:
+        self._is_idle = False
         if not self.found_values:
             dtype = self.types[0]
             means = (fields[0][: struct.calcsize(dtype) * block.cells] for _, fields in days)
@@ -133,6 +138,7 @@ class _Writer:
 
     def close(self) -> None:
         """Only after the team is closed, which cuts short whatever the writer waits for."""
+        self._is_idle = False
         self._thread.shutdown(cancel_futures=True)
 
 

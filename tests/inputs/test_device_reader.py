@@ -1,6 +1,9 @@
 """Whole runs in which devices inflate, decode and smooth, against the same on the host."""
 
 import json
+import os
+import tempfile
+import threading
 import tracemalloc
 import zlib
 from pathlib import Path
@@ -12,6 +15,7 @@ from archives import DEFLATED, FORMS, date_range, sample_field, seasons, write_s
 from heatwave_cases import assert_same, read_variables, weather, write_baseline, write_sst
 from oracle import assert_same_bits, stored
 
+from sstclim import _native
 from sstclim.config.settings import Settings
 from sstclim.core.errors import BadFileError
 from sstclim.inputs import device_plan, device_reader
@@ -37,6 +41,32 @@ def test_smoothing_and_the_leap_day_give_the_same_bits(on_both, precision):
     write_sst("in/sst.nc", weather(731, 2, 70), (2003, 1, 1), skip=[40, 41], **DEFLATED)
     options = "--preset", "hobday", "--smooth", 7, "--days", "02-10..04-20", "--count"
     on_both(*JOB, *options, "--precision", precision)
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs a tmpfs")
+def test_a_file_in_memory_takes_its_pages_while_a_device_starts(command, gpu, monkeypatch):
+    write_sst("in/sst.nc", weather(731, 8, 70), (2003, 1, 1), **DEFLATED)
+    reserved, reserve, fill = [], _native.reserve_pages, device_reader.DeviceReader.fill
+    has_reserved = threading.Event()
+
+    def watched(descriptor, offset, size):
+        reserved.append(reserve(descriptor, offset, size))
+        if len(reserved) == 3:
+            has_reserved.set()
+        return reserved[-1]
+
+    monkeypatch.setattr("sstclim.baseline.drafts._RESERVED_AT_ONCE", 100_000)
+    monkeypatch.setattr(_native, "reserve_pages", watched)
+    monkeypatch.setattr(
+        device_reader.DeviceReader, "fill", lambda *all: has_reserved.wait(60) and fill(*all)
+    )
+    command(*JOB, "--backend", "cpu", "-o", "cpu.nc")
+    assert not reserved
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        command(*JOB, "--backend", "gpu", "-o", f"{folder}/gpu.nc")
+        assert_same_bits(stored(f"{folder}/gpu.nc"), stored("cpu.nc"))
+        assert os.listdir(folder) == ["gpu.nc"]
+    assert reserved[:3] == [True] * 3
 
 
 def test_files_of_different_packings_and_chunks_are_read_together(on_both):
