@@ -4,7 +4,7 @@
 Both read one uncompressed file, time themselves once their imports are done, and keep their results
 in memory. marEx stops at the days above its threshold, and sstclim goes on to the events. Their
 definitions differ, so the check is only that the anomalies agree closely. The defaults for marEx
-were its fastest on a small grid: exact percentiles, two chunks of time, and Dask's threads.
+were its fastest on a small grid: exact percentiles, and Dask's threads.
 """
 
 from __future__ import annotations
@@ -96,5 +96,5 @@ if __name__ == "__main__":
     add = parser.add_argument
     add("--marex", default=sys.executable, metavar="PYTHON", help="a Python that has marEx")
     add("--percentile", choices=("exact", "approximate"), default="exact", help="marEx's method")
-    add("--chunk-days", type=harness.positive, default=8100, help="marEx's; default: %(default)s")
+    add("--chunk-days", type=harness.positive, default=1000, help="marEx's; default: %(default)s")
     harness.run_benchmark(benchmark, parser.parse_args())
