@@ -11,8 +11,10 @@ from typing import Any, Literal
 
 from sstclim.config import values
 from sstclim.config.settings import (
+    ANOMALY_FIELDS,
     BASELINE,
     BASELINE_KEYS,
+    DHW_FIELDS,
     EVENTS,
     INPUT,
     OPTIONS,
@@ -33,9 +35,6 @@ from sstclim.core.calendars import NEW_YEAR, MonthDay
 from sstclim.core.errors import InputError
 from sstclim.core.files import is_csv
 from sstclim.core.periods import Period
-
-ANOMALY_FIELDS = ("anomaly", "excess", "category")
-DHW_FIELDS = ("hotspot", "dhw", "alert", "alert_7day")
 
 
 def _shared(key: str, **changes: Any) -> Any:

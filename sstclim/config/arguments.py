@@ -8,9 +8,17 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sstclim.config.analyses import ANOMALY_FIELDS, DHW_FIELDS
 from sstclim.config.layers import Given, Kind, combine
-from sstclim.config.settings import INPUT, OUTPUT, CommonSettings, Settings, flag, options_of
+from sstclim.config.settings import (
+    ANOMALY_FIELDS,
+    DHW_FIELDS,
+    INPUT,
+    OUTPUT,
+    CommonSettings,
+    Settings,
+    flag,
+    options_of,
+)
 from sstclim.config.values import is_switch_word
 from sstclim.core.errors import InputError, warn
 

@@ -34,6 +34,9 @@ RIVALS = {
     ("mask", "point"): "the cells",
 }
 
+ANOMALY_FIELDS = ("anomaly", "excess", "category")
+DHW_FIELDS = ("hotspot", "dhw", "alert", "alert_7day")
+
 Layer = dict[str, Any]  # the settings of a file, or those of the flags, by key
 
 # What a preset changes among the defaults.

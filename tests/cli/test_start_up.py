@@ -6,7 +6,15 @@ import sys
 import pytest
 from archives import FORMS, sample_field, seasons
 
-LARGE = ("numpy", "h5py", "netCDF4", "cftime", "charset_normalizer", "tqdm")
+LARGE = (
+    "numpy",
+    "h5py",
+    "netCDF4",
+    "cftime",
+    "charset_normalizer",
+    "tqdm",
+    "sstclim.config.analyses",
+)
 PROGRAM = f"""
 import os, sys
 from sstclim.cli import main
