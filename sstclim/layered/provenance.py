@@ -10,7 +10,7 @@ import numpy as np
 
 from sstclim.core.layer_axes import Layers
 from sstclim.results.labels import FINGERPRINT
-from sstclim.results.product import DEPTH, LABELS
+from sstclim.results.product import DEPTH, LAYER_LABELS
 from sstclim.results.saved_layers import LAYERED_FORMAT, LAYERS
 
 _SETTINGS = "sstclim_settings"
@@ -44,7 +44,7 @@ def stack_attributes(
     `steps` are the days of the year, or the years, of each layer that lacks some of the whole's.
     """
     has_depths = any(each.metres for each in layers.coordinates)
-    dropped = (FINGERPRINT, LABELS, DEPTH) if has_depths else (FINGERPRINT, LABELS)
+    dropped = (FINGERPRINT, LAYER_LABELS, DEPTH) if has_depths else (FINGERPRINT, LAYER_LABELS)
     own, recipes = {}, []
     for number, each in enumerate(attributes):
         if each is not None:

@@ -20,7 +20,7 @@ from sstclim.core.trends import show_trend
 
 FORMAT = 1
 DETRENDED_FORMAT = 2  # of a baseline with a trend, which a reader of format 1 would misread
-DEPTH, LABELS = "sstclim_depth", "sstclim_labels"  # the attributes that name its layer
+DEPTH, LAYER_LABELS = "sstclim_depth", "sstclim_labels"  # the attributes that name its layer
 LATITUDE = {"standard_name": "latitude", "long_name": "latitude", "units": "degrees_north"}
 LONGITUDE = {"standard_name": "longitude", "long_name": "longitude", "units": "degrees_east"}
 
@@ -140,7 +140,7 @@ def layer_attributes(layer: Layer) -> dict[str, Any]:
     labels = stated_labels(layer)
     return {
         **({} if math.isnan(layer.depth) else {DEPTH: layer.depth}),
-        **({LABELS: json.dumps(labels)} if labels else {}),
+        **({LAYER_LABELS: json.dumps(labels)} if labels else {}),
     }
 
 

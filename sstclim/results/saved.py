@@ -30,7 +30,7 @@ from sstclim.core.grid import BAND_CELLS, Block, Grid
 from sstclim.core.layer_axes import NOTES, Layer, Layers, PathToLayer, Value
 from sstclim.core.storage import LIBRARY_BYTES_A_CHUNK
 from sstclim.results.labels import BASELINE, DATA
-from sstclim.results.product import DEPTH, DETRENDED_FORMAT, LABELS, layer_attributes
+from sstclim.results.product import DEPTH, DETRENDED_FORMAT, LAYER_LABELS, layer_attributes
 from sstclim.results.saved_layers import (
     LAYERED_FORMAT,
     LAYERS,
@@ -96,8 +96,8 @@ def read_provenance(path: str, attributes: Mapping[str, Any]) -> Provenance:
 
 def _labels(path: str, attributes: Mapping[str, Any]) -> tuple[tuple[str, Value], ...]:
     with contextlib.suppress(ValueError, TypeError, RecursionError):
-        return parse_labels(json.loads(attributes.get(LABELS, "{}")))
-    raise InputError(f"{path} has a damaged attribute {LABELS}. Compute the file again.")
+        return parse_labels(json.loads(attributes.get(LAYER_LABELS, "{}")))
+    raise InputError(f"{path} has a damaged attribute {LAYER_LABELS}. Compute the file again.")
 
 
 def _settings(path: str, attributes: Mapping[str, Any]) -> dict[str, Any] | None:
