@@ -1,6 +1,6 @@
 """The settings of the commands that analyse days or results: `detect`, `anomaly` and the rest."""
 
-# ruff: noqa: RUF009  (`setting` and `_shared` return dataclass fields)
+# ruff: noqa: RUF009  (the functions in the defaults return dataclass fields)
 
 from __future__ import annotations
 
@@ -41,6 +41,12 @@ def _shared(key: str, **changes: Any) -> Any:
     """A setting of `run`, with another default, group or help."""
     default = changes.pop("default", getattr(Settings, key))
     return field(default=default, metadata={"option": OPTIONS[key]._replace(**changes)})
+
+
+def _year_start() -> Any:
+    """The setting that goes with --yearly, in each command that has it."""
+    help = "the day on which the years of those maps begin (default: 01-01)"
+    return setting(NEW_YEAR, values.year_start, OUTPUT, "MM-DD", help)
 
 
 @dataclass(frozen=True)
@@ -239,9 +245,7 @@ class DetectSettings(ThresholdSettings):
     yearly: str | None = setting(
         None, values.path, OUTPUT, "FILE.nc",
         "also write yearly maps: the events' count, duration and intensity, and days by category")
-    year_start: MonthDay = setting(
-        NEW_YEAR, values.year_start, OUTPUT, "MM-DD",
-        "the day on which the years of those maps begin (default: 01-01)")
+    year_start: MonthDay = _year_start()
     area: str | None = setting(
         None, values.path, OUTPUT, "FILE.csv",
         "also write each day's share of the area in events, and its mean anomaly")
@@ -302,9 +306,7 @@ class DhwSettings(SweepSettings):
         "compress", help="deflate the daily maps, at level 1 unless given (0 to 9)")
     yearly: str | None = setting(
         None, values.path, OUTPUT, "FILE.nc", "write each year's largest dhw and highest alert")
-    year_start: MonthDay = setting(
-        NEW_YEAR, values.year_start, OUTPUT, "MM-DD",
-        "the day on which the years of those maps begin (default: 01-01)")
+    year_start: MonthDay = _year_start()
     # fmt: on
 
     @classmethod
