@@ -4,6 +4,7 @@
 // Its macros:
 //   SSTCLIM_EXACT     1 for float64 samples, 0 for 16-bit codes
 //   SSTCLIM_BLOCK     the threads in a block, a power of two: part of a tile, or one, or several
+//   SSTCLIM_INFLATING 1 if the inflater runs on the same device at the same time
 //   SSTCLIM_KEEP      if defined, with SSTCLIM_YEARS, SSTCLIM_WINDOW, SSTCLIM_ROW_NETWORK and
 //                     SSTCLIM_VALLEY_NETWORK: the working lists are registers. Otherwise they lie
 //                     in the workspace, and sizes and networks are read from the Tail.
@@ -88,9 +89,10 @@ struct Memory : Stored {
 
   SSTCLIM_INLINE Memory(Stored stored, Lanes* top, Lanes* spare)
       : Stored(stored), top_registers(top), spare_registers(spare) {}
-#if SSTCLIM_NVIDIA
+#if SSTCLIM_NVIDIA && !SSTCLIM_INFLATING
   // The resident blocks' lists overflow the second-level cache. With some of them in shared
-  // memory, the rest nearly fit. A gfx906 has too little to spare any.
+  // memory, the rest nearly fit. A gfx906 has too little to spare any. Beside the inflater, which
+  // holds it for a tenth of a second at a time, a block would have to wait for it.
   SSTCLIM_INLINE StoredList slot(int j) const {
     constexpr int kSlot = Shape::keep * kThreads;
     constexpr int kRoom = (44 << 10) / sizeof(Lanes) / kSlot / kGroupsABlock;

@@ -85,6 +85,7 @@ class Slider:
     ) -> None:
         self._session, self._sizes = session, _Sizes(statistic, coding)
         self._block_threads = team.tuning.window_threads or kernel.tile_threads(coding.exact)
+        self._is_resident = is_resident
         self._copy_in = WITHIN_DEVICE if is_resident else TO_DEVICE
         self._copy_out = WITHIN_DEVICE if is_resident else TO_HOST
         self._stages = ("copy within",) * 2 if is_resident else ("copy in", "copy out")
@@ -104,7 +105,7 @@ class Slider:
         with session.active():
             self._streams = [session.stream() for _ in self._buffers]
             for tail in sizes.tails:
-                source = kernel.source(tail, sizes.exact, self._block_threads)
+                source = kernel.source(tail, sizes.exact, self._block_threads, self._is_resident)
                 (function,) = session.kernels(source, kernel.NAME)
                 there = session.allocate(len(tail.packed))
                 self._kernels.append(

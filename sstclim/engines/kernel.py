@@ -164,9 +164,10 @@ def workspace_per_tile(tail: Tail, exact: bool) -> int:
     return (tail.window * _TALLY_BYTES + entries * (8 if exact else 4)) * tile_threads(exact)
 
 
-def source(tail: Tail, exact: bool, block_threads: int = 0) -> str:
+def source(tail: Tail, exact: bool, block_threads: int = 0, beside_inflater: bool = False) -> str:
     """Gives one self-contained text, so that a cache which is keyed on it sees any change."""
     macros: dict[str, object] = {"EXACT": int(exact), "BLOCK": block_threads or tile_threads(exact)}
+    macros["INFLATING"] = int(beside_inflater)
     if in_registers(tail, exact):
         macros["KEEP"], macros["YEARS"], macros["WINDOW"] = tail.keep, tail.years, tail.window
         macros["ROW_NETWORK(X)"] = _calls(tail.row_network)
