@@ -96,8 +96,9 @@ class _Writer:
         self._done = 0
         self.types, self.found_values = output.types, False
         self._idle_writers = min(plan.schedule.threads, MOST_WRITERS)
-        # Until a device has its first results, the host has time to spare.
-        self._is_idle = bool(plan.schedule.on_devices)
+        # While devices do the work, the host has time to spare between writes.
+        self._prepares = bool(plan.schedule.on_devices)
+        self._latest: Future[None] | None = None  # of the writes
         if plan.schedule.on_devices:  # the other threads read
             team.writers = min((plan.schedule.threads + 1) // 2, MOST_WRITERS)
 
@@ -110,16 +111,22 @@ class _Writer:
         self._output.warm_up()
         if self._team.timeline is not None:
             self._team.timeline.append(Span("writer", "load writer", start, time.monotonic()))
-        while self._is_idle and self._output.prepare_a_little():
+        self._prepare(None)
+
+    def _prepare(self, after: Future[None] | None) -> None:
+        """Gives way as soon as a later write waits."""
+        while self._prepares and self._latest is after and self._output.prepare_a_little():
             pass
 
     def submit(self, block: Block, days: list[Day]) -> Future[None]:
-        self._is_idle = False
         if not self.found_values:
             dtype = self.types[0]
             means = (fields[0][: struct.calcsize(dtype) * block.cells] for _, fields in days)
             self.found_values |= any(_has_values(mean, dtype) for mean in means)
-        return self._thread.submit(self._write, block, days)
+        with self._lock:
+            written = self._latest = self._thread.submit(self._write, block, days)
+            self._thread.submit(self._prepare, written)
+        return written
 
     def _write(self, block: Block, days: list[Day]) -> None:
         if self._job.trend:
@@ -138,7 +145,7 @@ class _Writer:
 
     def close(self) -> None:
         """Only after the team is closed, which cuts short whatever the writer waits for."""
-        self._is_idle = False
+        self._prepares = False
         self._thread.shutdown(cancel_futures=True)
 
 
