@@ -221,8 +221,9 @@ class DevicePool:
             self.outputs = Slots(session.pinned(outputs * sizes.output), outputs)
             self.totals = [session.pinned(sizes.totals) for _ in range(RUNS_AT_ONCE)]
             stream.synchronize()
+        statistic = _with_totals(self._plan)
         self._slider = Slider(
-            session, _with_totals(self._plan), job.coding, self._team, is_resident=True
+            session, statistic, job.coding, self._team, is_resident=True, beside_inflater=True
         )
         self._slider.start()
 

@@ -82,10 +82,11 @@ class Slider:
         coding: Coding,
         team: Team,
         is_resident: bool = False,
+        beside_inflater: bool = False,
     ) -> None:
         self._session, self._sizes = session, _Sizes(statistic, coding)
         self._block_threads = team.tuning.window_threads or kernel.tile_threads(coding.exact)
-        self._is_resident = is_resident
+        self._beside_inflater = beside_inflater
         self._copy_in = WITHIN_DEVICE if is_resident else TO_DEVICE
         self._copy_out = WITHIN_DEVICE if is_resident else TO_HOST
         self._stages = ("copy within",) * 2 if is_resident else ("copy in", "copy out")
@@ -105,7 +106,9 @@ class Slider:
         with session.active():
             self._streams = [session.stream() for _ in self._buffers]
             for tail in sizes.tails:
-                source = kernel.source(tail, sizes.exact, self._block_threads, self._is_resident)
+                source = kernel.source(
+                    tail, sizes.exact, self._block_threads, self._beside_inflater
+                )
                 (function,) = session.kernels(source, kernel.NAME)
                 there = session.allocate(len(tail.packed))
                 self._kernels.append(
@@ -198,11 +201,20 @@ class GpuEngine:
     """For rows and days on the host."""
 
     def __init__(
-        self, statistic: Statistic, coding: Coding, team: Team, cupy: Any, devices: list[Device]
+        self,
+        statistic: Statistic,
+        coding: Coding,
+        team: Team,
+        cupy: Any,
+        devices: list[Device],
+        beside_inflater: bool = False,
     ) -> None:
         self._seconds = team.seconds
         self._sessions = [Session(cupy, device) for device in devices]
-        self._sliders = [Slider(each, statistic, coding, team) for each in self._sessions]
+        self._sliders = [
+            Slider(each, statistic, coding, team, beside_inflater=beside_inflater)
+            for each in self._sessions
+        ]
         self._threads = [ThreadPoolExecutor(1, f"device-{each.ordinal}") for each in devices]
         self._unpinned: list[memoryview] = []
         # The first compiles alone, while the first rows are read; the others find it in the cache.

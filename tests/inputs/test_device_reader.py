@@ -18,6 +18,7 @@ from oracle import assert_same_bits, stored
 from sstclim import _native
 from sstclim.config.settings import Settings
 from sstclim.core.errors import BadFileError
+from sstclim.engines import kernel
 from sstclim.inputs import device_plan, device_reader
 from sstclim.inputs.selection import skipping_bad_files
 from sstclim.machine import devices
@@ -41,6 +42,29 @@ def test_smoothing_and_the_leap_day_give_the_same_bits(on_both, precision):
     write_sst("in/sst.nc", weather(731, 2, 70), (2003, 1, 1), skip=[40, 41], **DEFLATED)
     options = "--preset", "hobday", "--smooth", 7, "--days", "02-10..04-20", "--count"
     on_both(*JOB, *options, "--precision", precision)
+
+
+@pytest.mark.parametrize(
+    ("storage", "line", "is_beside"),
+    [
+        ({}, ("run", "--days", "06-01..06-03"), False),
+        (DEFLATED, ("run", "--days", "06-01..06-03"), True),
+        (DEFLATED, ("detect", "--moving", 2), True),
+    ],
+)
+def test_beside_the_inflater_the_window_leaves_it_the_shared_memory(
+    command, gpu, monkeypatch, storage, line, is_beside
+):
+    write_sst("in/sst.nc", weather(731, 2, 70), (2003, 1, 1), **storage)
+    compiled, source = [], kernel.source
+
+    def watched(*given):
+        compiled.append(source(*given))
+        return compiled[-1]
+
+    monkeypatch.setattr(kernel, "source", watched)
+    command(*line, *JOB, "--backend", "gpu", "-o", "gpu.nc")
+    assert {"#define SSTCLIM_INFLATING 1" in text for text in compiled} == {is_beside}
 
 
 @pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs a tmpfs")

@@ -175,10 +175,11 @@ def time_kernel(plan: Plan, clock: Clock) -> tuple[Work, float]:
     tiles = max(min(-(-job.grid.cells // TILE_CELLS), room // sum(sizes)), 1)
     team = Team(1, plan.resources.tuning)
     with contextlib.closing(team), contextlib.closing(session), session.active():
-        slider, stream = (
-            Slider(session, statistic, coding, team, is_resident=True),
-            session.stream(),
+        inflates = bool(plan.schedule.on_devices)
+        slider = Slider(
+            session, statistic, coding, team, is_resident=True, beside_inflater=inflates
         )
+        stream = session.stream()
         slider.start()
         pinned = session.pinned(min(tiles * sizes[0], _MOST_PINNED_SAMPLES))
         samples = np.frombuffer(pinned, coding.dtype)
