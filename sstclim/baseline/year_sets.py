@@ -132,8 +132,7 @@ class SetBaselines(Preparer):
 
     def start(self, most_cells: int, coding: Coding, team: Team) -> None:
         statistic = dataclasses.replace(self.job.statistic, totals=True)
-        self._team = team
-        self._engine = self._backend.engine(statistic, coding, team, beside_inflater=True)
+        self._team, self._engine = team, self._backend.engine(statistic, coding, team)
         self._tables = [self._table(each, coding) for each in self.sets]
         cells = padded(most_cells)
 

@@ -54,15 +54,11 @@ class Backend:
             return working_bytes(statistic, cells)
         return COMPILER_BYTES if self.name == "gpu" else 0
 
-    def engine(
-        self, statistic: Statistic, coding: Coding, team: Team, beside_inflater: bool = False
-    ) -> Engine:
+    def engine(self, statistic: Statistic, coding: Coding, team: Team) -> Engine:
         if self.name == "gpu":
             from sstclim.engines.gpu import GpuEngine
 
-            return GpuEngine(
-                statistic, coding, team, self.cupy, list(self.devices), beside_inflater
-            )
+            return GpuEngine(statistic, coding, team, self.cupy, list(self.devices))
         if self.name == "numpy":
             from sstclim.engines.reference import NumpyEngine
 

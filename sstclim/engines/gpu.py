@@ -201,20 +201,11 @@ class GpuEngine:
     """For rows and days on the host."""
 
     def __init__(
-        self,
-        statistic: Statistic,
-        coding: Coding,
-        team: Team,
-        cupy: Any,
-        devices: list[Device],
-        beside_inflater: bool = False,
+        self, statistic: Statistic, coding: Coding, team: Team, cupy: Any, devices: list[Device]
     ) -> None:
         self._seconds = team.seconds
         self._sessions = [Session(cupy, device) for device in devices]
-        self._sliders = [
-            Slider(each, statistic, coding, team, beside_inflater=beside_inflater)
-            for each in self._sessions
-        ]
+        self._sliders = [Slider(each, statistic, coding, team) for each in self._sessions]
         self._threads = [ThreadPoolExecutor(1, f"device-{each.ordinal}") for each in devices]
         self._unpinned: list[memoryview] = []
         # The first compiles alone, while the first rows are read; the others find it in the cache.

@@ -44,16 +44,9 @@ def test_smoothing_and_the_leap_day_give_the_same_bits(on_both, precision):
     on_both(*JOB, *options, "--precision", precision)
 
 
-@pytest.mark.parametrize(
-    ("storage", "line", "is_beside"),
-    [
-        ({}, ("run", "--days", "06-01..06-03"), False),
-        (DEFLATED, ("run", "--days", "06-01..06-03"), True),
-        (DEFLATED, ("detect", "--moving", 2), True),
-    ],
-)
+@pytest.mark.parametrize(("storage", "is_beside"), [({}, False), (DEFLATED, True)])
 def test_beside_the_inflater_the_window_leaves_it_the_shared_memory(
-    command, gpu, monkeypatch, storage, line, is_beside
+    command, gpu, monkeypatch, storage, is_beside
 ):
     write_sst("in/sst.nc", weather(731, 2, 70), (2003, 1, 1), **storage)
     compiled, source = [], kernel.source
@@ -63,7 +56,7 @@ def test_beside_the_inflater_the_window_leaves_it_the_shared_memory(
         return compiled[-1]
 
     monkeypatch.setattr(kernel, "source", watched)
-    command(*line, *JOB, "--backend", "gpu", "-o", "gpu.nc")
+    command(*JOB, "--days", "06-01..06-03", "--backend", "gpu", "-o", "gpu.nc")
     assert {"#define SSTCLIM_INFLATING 1" in text for text in compiled} == {is_beside}
 
 
