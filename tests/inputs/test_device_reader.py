@@ -16,6 +16,7 @@ from heatwave_cases import assert_same, read_variables, weather, write_baseline,
 from oracle import assert_same_bits, stored
 
 from sstclim import _native
+from sstclim.baseline import stream
 from sstclim.config.settings import Settings
 from sstclim.core.errors import BadFileError
 from sstclim.engines import kernel
@@ -61,10 +62,13 @@ def test_beside_the_inflater_the_window_leaves_it_the_shared_memory(
 
 
 @pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs a tmpfs")
-def test_a_file_in_memory_takes_its_pages_while_a_device_starts(command, gpu, monkeypatch):
+@pytest.mark.parametrize("batches_before", [0, 1])
+def test_a_file_in_memory_takes_its_pages_while_a_device_is_awaited(
+    command, gpu, monkeypatch, batches_before
+):
     write_sst("in/sst.nc", weather(731, 8, 70), (2003, 1, 1), **DEFLATED)
     reserved, reserve, fill = [], _native.reserve_pages, device_reader.DeviceReader.fill
-    has_reserved = threading.Event()
+    has_reserved, filled, prepare = threading.Event(), [], stream._Writer._prepare
 
     def watched(descriptor, offset, size):
         reserved.append(reserve(descriptor, offset, size))
@@ -72,11 +76,17 @@ def test_a_file_in_memory_takes_its_pages_while_a_device_starts(command, gpu, mo
             has_reserved.set()
         return reserved[-1]
 
+    def late_fill(*given):
+        assert len(filled) < batches_before or has_reserved.wait(60)
+        filled.append(fill(*given))
+
     monkeypatch.setattr("sstclim.baseline.drafts._RESERVED_AT_ONCE", 100_000)
     monkeypatch.setattr(_native, "reserve_pages", watched)
-    monkeypatch.setattr(
-        device_reader.DeviceReader, "fill", lambda *all: has_reserved.wait(60) and fill(*all)
-    )
+    monkeypatch.setattr(device_reader.DeviceReader, "fill", late_fill)
+    if batches_before:  # nothing is reserved until something has been written
+        monkeypatch.setattr(
+            stream._Writer, "_prepare", lambda self, after: after and prepare(self, after)
+        )
     command(*JOB, "--backend", "cpu", "-o", "cpu.nc")
     assert not reserved
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
