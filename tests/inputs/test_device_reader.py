@@ -66,7 +66,7 @@ def test_beside_the_inflater_the_window_leaves_it_the_shared_memory(
 def test_a_file_in_memory_takes_its_pages_while_a_device_is_awaited(
     command, gpu, monkeypatch, batches_before
 ):
-    write_sst("in/sst.nc", weather(731, 8, 70), (2003, 1, 1), **DEFLATED)
+    write_sst("in/sst.nc", weather(731, 12, 100), (2003, 1, 1), **DAILY)
     reserved, reserve, fill = [], _native.reserve_pages, device_reader.DeviceReader.fill
     has_reserved, filled, prepare = threading.Event(), [], stream._Writer._prepare
 
@@ -94,6 +94,7 @@ def test_a_file_in_memory_takes_its_pages_while_a_device_is_awaited(
         assert_same_bits(stored(f"{folder}/gpu.nc"), stored("cpu.nc"))
         assert os.listdir(folder) == ["gpu.nc"]
     assert reserved[:3] == [True] * 3
+    assert len(filled) > 1
 
 
 def test_files_of_different_packings_and_chunks_are_read_together(on_both):
