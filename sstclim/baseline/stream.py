@@ -125,7 +125,8 @@ class _Writer:
             self.found_values |= any(_has_values(mean, dtype) for mean in means)
         with self._lock:
             written = self._latest = self._thread.submit(self._write, block, days)
-            self._thread.submit(self._prepare, written)
+            if self._prepares:
+                self._thread.submit(self._prepare, written)
         return written
 
     def _write(self, block: Block, days: list[Day]) -> None:
