@@ -20,6 +20,12 @@ constexpr int64_t kLeastSharedBytes = 256 << 10;  // of a patch, which must be u
 
 #ifdef __linux__
 constexpr unsigned kTmpfs = 0x01021994, kLustre = 0x0bd00bd0, kGpfs = 0x47504653;
+
+// Gives 0 if it cannot be told.
+unsigned file_system_of(int descriptor) {
+  struct statfs system;
+  return fstatfs(descriptor, &system) ? 0 : unsigned(system.f_type);
+}
 #endif
 
 // How several threads can write to one file. On most file systems they would queue for its lock.
@@ -30,11 +36,10 @@ Sharing sharing_of(const Target& target) {
     if (patch.stride != patch.bytes || patch.rows * patch.bytes < kLeastSharedBytes)
       return Sharing::kNone;
 #ifdef __linux__
-  struct statfs system;
-  if (target.patches.size() > 1 && !target.memory && !fstatfs(target.descriptor, &system)) {
-    if (unsigned(system.f_type) == kTmpfs) return Sharing::kByMapping;
-    if (unsigned(system.f_type) == kLustre || unsigned(system.f_type) == kGpfs)
-      return Sharing::kByWriting;
+  if (target.patches.size() > 1 && !target.memory) {
+    const unsigned system = file_system_of(target.descriptor);
+    if (system == kTmpfs) return Sharing::kByMapping;
+    if (system == kLustre || system == kGpfs) return Sharing::kByWriting;
   }
 #endif
   return Sharing::kNone;
@@ -95,8 +100,7 @@ struct Turn {
 
 bool reserve_pages(int descriptor, int64_t offset, int64_t bytes) {
 #ifdef __linux__
-  struct statfs system;
-  return !fstatfs(descriptor, &system) && unsigned(system.f_type) == kTmpfs &&
+  return file_system_of(descriptor) == kTmpfs &&
          !fallocate(descriptor, FALLOC_FL_KEEP_SIZE, offset, bytes);
 #else
   return false;
