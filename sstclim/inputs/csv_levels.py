@@ -130,7 +130,7 @@ class _Divider:
             return [level]
         usual = max(groups, key=lambda label: len(groups[label]))
         odd = len(level.rows) - len(groups[usual])
-        is_renamed = names_places and self._has_one_position(level)
+        is_renamed = odd > 0 and names_places and self._has_one_position(level)
         is_alias = is_renamed or odd <= _MISSPELT_SHARE * len(level.rows)
         if odd and is_alias and not self._share(groups.values(), DAY):
             note = (
@@ -164,8 +164,7 @@ class _Divider:
         if is_wandering and names.TIDE.fullmatch(self._table.headings[at].key):
             return [level]
         least, most = min(depths.values()), max(depths.values())
-        is_daily = len({self._instants[row] // DAY for row in level.rows}) == len(level.rows)
-        if is_wandering and is_daily and most - least <= _GREATEST_TIDE:
+        if is_wandering and most - least <= _GREATEST_TIDE and not self._repeats(level.rows, DAY):
             groups = {0: level.rows}
         elif self._is_profiled(level.rows, depths):
             groups = _grouped(level.rows, lambda row: round(depths[row] / DEPTH_STEP))
@@ -285,8 +284,9 @@ class _Divider:
     def _is_one_a_row(self, groups: dict[str, list[int]], level: LevelRows) -> bool:
         return len(groups) > max(len(level.rows) / 2, 2)
 
-    def _repeats(self, rows: list[int]) -> int:
-        return len(rows) - len({self._instants[row] for row in rows})
+    def _repeats(self, rows: list[int], period: int = 1) -> int:
+        """Counts the readings that fall in the same second, or day, as an earlier one."""
+        return len(rows) - len({self._instants[row] // period for row in rows})
 
     def _share(self, groups: Iterable[list[int]], period: int) -> bool:
         """Says whether two groups have readings in the same day, or second."""
